@@ -1,0 +1,1 @@
+"""Map matching with no Qt: streets, trips, the lattice, matchers, metrics and training."""
