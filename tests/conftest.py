@@ -1,0 +1,11 @@
+import runpy
+from pathlib import Path
+
+from importlib.util import find_spec
+
+INSIDE_QGIS = find_spec("qgis") is not None
+
+# `dev.py test` runs tests/ui inside QGIS, and all the others in the engine's environment.
+if not INSIDE_QGIS:
+    collect_ignore = ["ui"]
+    runpy.run_path(str(Path(__file__).parents[1] / "core" / "launch.py"))["import_package"]()
