@@ -17,7 +17,7 @@ _USUAL_NAMES = {
     "x": "longitude lon lng long x easting",
     "y": "latitude lat y northing",
     "segment_id": "segmentid id physicalid edgeid linkid streetid osmid wayid objectid fid",
-    "oneway": "trafdir oneway dirtravel traveldir direction dir",
+    "oneway": "trafdir oneway dirtravel traveldir",
     "from_node": "nodeidfrom source fromnode fromnodeid fnode startnode u",
     "to_node": "nodeidto target tonode tonodeid tnode endnode v",
     "name": "street name streetname fullname stname stlabel",
@@ -46,6 +46,11 @@ def named(fields: Iterable[str], *wanted: str) -> str | None:
 def recognise(role: str, fields: Iterable[str]) -> str | None:
     """The field that usually plays `role`: trip, time, date, segment_id, oneway, and so on."""
     return named(fields, *_USUAL_NAMES[role].split())
+
+
+def is_usual(name: str) -> bool:
+    """Whether a field of this name would be recognised in any role."""
+    return any(recognise(role, [name]) for role in _USUAL_NAMES)
 
 
 def choose(role: str, fields: Iterable[str], chosen: str | None, layer: str) -> str | None:

@@ -1,0 +1,51 @@
+"""The Python API. `docs/python.md` describes it."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import pandas as pd
+
+from . import job
+from .files import Source
+from .result import Result, read_result
+from .settings import Settings
+
+__all__ = ["Result", "evaluate", "match", "read_result"]
+
+
+def match(
+    streets: Source,
+    points: Source,
+    *,
+    reference: Source | None = None,
+    progress: job.Progress | None = None,
+    **options: Any,
+) -> Result:
+    """Match GPS points to streets. Each input is a GeoDataFrame or a path.
+
+    `options` are those of `streetmatch match`, such as `matcher="hmm"` or `trip_field="vid"`.
+    `progress` is called with the fraction done and the name of the stage.
+    """
+    settings = _settings(options)
+    return job.match_in_memory(streets, points, settings, reference=reference, progress=progress)
+
+
+def evaluate(
+    streets: Source, routes: Source | Result, reference: Source, **options: Any
+) -> pd.DataFrame:
+    """Score routes against reference routes: one row for each reference trip and matcher."""
+    routes = routes.segments if isinstance(routes, Result) else routes
+    return job.evaluate_routes(streets, routes, reference, _settings(options))[0]
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    if options.get("model") is not None:
+        options["model"] = os.fspath(options["model"])
+    for name in ("streets_crs", "points_crs", "time_zone"):
+        if options.get(name) is not None:
+            options[name] = str(options[name])
+    if isinstance(options.get("carry"), str):
+        options["carry"] = [options["carry"]]
+    return Settings(**options)

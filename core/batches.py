@@ -1,0 +1,111 @@
+"""Run trips through the matchers in batches, on threads, and tally what comes out."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from .compiled import Array
+from .corrections import Corrections
+from .layers import BatchLayers, JobColumns
+from .matchers import Matcher
+from .matching.lattice import LatticeBuilder
+from .matching.route import STATUSES, assemble
+from .metrics import TokenRoutes, compare
+from .reference import KnownRoutes
+from .streets.network import Network
+from .trips import VIA, Trips
+
+FIXES_IN_BATCH = 10_000
+SHARED = "shared"
+_MOST_DEFAULT_THREADS = 8
+
+
+@dataclass
+class Batch:
+    trips: slice
+    tables: list[tuple[str, pa.Table]] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)  # by matcher, and SHARED
+    statuses: dict[str, Counter[str]] = field(default_factory=dict)
+    scores: dict[str, Array] = field(default_factory=dict)
+
+
+class BatchMatcher:
+    def __init__(
+        self,
+        network: Network,
+        trips: Trips,
+        matchers: Sequence[Matcher],
+        reference: KnownRoutes | None,
+        corrections: Corrections,
+    ) -> None:
+        self._network, self._trips, self._matchers = network, trips, matchers
+        self._corrections = corrections
+        self._columns = JobColumns(network, trips)
+        self._truth = TokenRoutes(np.zeros(1, np.int64), np.zeros(0, np.int64))
+        self.true_route = np.full(len(trips), -1)
+        if reference is not None:
+            self._truth, self.true_route = reference.routes, reference.find(trips.table["trip_id"])
+        self._local = threading.local()
+
+    def run(self, threads: int | None) -> Iterator[Batch]:
+        """The batches in order, with only a few in memory at a time."""
+        threads = threads or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS)
+        waiting: deque[Future[Batch]] = deque()
+        pool = ThreadPoolExecutor(threads)
+        try:
+            for trips in self._trips.batches(FIXES_IN_BATCH):
+                waiting.append(pool.submit(self.match, trips))
+                if len(waiting) > threads + 1:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def match(self, trips: slice) -> Batch:
+        network, batch, began = self._network, Batch(trips), time.perf_counter()
+
+        def charge(account: str) -> None:
+            nonlocal began
+            before, began = began, time.perf_counter()
+            batch.seconds[account] = batch.seconds.get(account, 0.0) + began - before
+
+        if not hasattr(self._local, "builder"):
+            self._local.builder = LatticeBuilder(network)
+        fixes, raw_xy = self._corrections.apply(
+            self._trips.in_plane(network.plane, trips), self._trips.fixes_of(trips).start
+        )
+        lattice = self._local.builder.build(fixes)
+        layers = BatchLayers(network, self._columns, self._trips, trips, fixes)
+        charge(SHARED)
+
+        tokens = {}
+        for matcher in self._matchers:
+            decoded = matcher.match(network, lattice)
+            routes = assemble(network, fixes._replace(xy=raw_xy), lattice.anchors, decoded)
+            batch.tables.extend(layers.of(matcher.name, routes).items())
+            counts = np.bincount(routes.status[fixes.role != VIA], minlength=len(STATUSES))
+            batch.statuses[matcher.name] = Counter(dict(zip(STATUSES, counts.tolist(), strict=True)))
+            tokens[matcher.name] = routes.tokens(trips.stop - trips.start)
+            charge(matcher.name)
+
+        has_truth, truth = self.true_route[trips] >= 0, self._truth.take(self.true_route[trips])
+        for name, found in tokens.items():
+            scores = compare(found, truth, network.row_length_m)
+            other = next((other for other in tokens if other != name), None)
+            if other is not None and not has_truth.all():
+                agreement = compare(found, tokens[other], network.row_length_m)
+                scores[~has_truth] = agreement[~has_truth]
+            batch.scores[name] = scores
+            batch.tables.append(("metrics", layers.metrics(name, scores, has_truth, other)))
+            charge(name)
+        return batch

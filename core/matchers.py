@@ -1,0 +1,47 @@
+"""The matchers, behind one interface."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+from .matching.decode import Decoded, decode
+from .matching.lattice import Lattice
+from .settings import Settings
+from .streets.network import Network
+
+
+class Matcher(Protocol):
+    name: str
+    device: str
+    notes: list[str]
+
+    def match(self, network: Network, lattice: Lattice) -> Decoded: ...
+
+    def describe(self) -> dict[str, Any]:
+        """What a result records of the matcher that made it."""
+
+
+class Hmm:
+    name = "hmm"
+    device = "cpu"
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def match(self, network: Network, lattice: Lattice) -> Decoded:
+        return decode(network.graph, lattice, lattice.hmm_scores)
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+
+def load_matchers(settings: Settings) -> list[Matcher]:
+    matchers: list[Matcher] = []
+    if "transformer" in settings.matchers:
+        # Imported late: torch takes a second or two to load, and the HMM does not need it.
+        from .transformer import Transformer
+
+        matchers.append(Transformer(settings.model, settings.device))
+    if "hmm" in settings.matchers:
+        matchers.append(Hmm())
+    return matchers

@@ -1,0 +1,1 @@
+"""From a batch of trips to routes: anchors, candidates, the lattice, scores, decoding."""

@@ -1,0 +1,1 @@
+"""From a line layer to a directed graph with turn costs."""

@@ -1,0 +1,72 @@
+"""The street graph, as flat arrays that kernels can read.
+
+A *link* is a run of pieces from one junction to the next, so matching does not depend on how
+finely a layer is cut. Link k has the directed *edges* 2k (along it) and 2k + 1 (against it).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyproj
+
+from ..compiled import Array
+from ..plane import Plane
+
+GRID_CELL = 80.0
+RIGHT_ANGLE_TURN_M = 40.0  # what a turn costs, in metres of an ordinary street
+COST_UNITS_IN_M = 10  # path costs are whole numbers, so that ties break the same way every time
+
+
+class Shapes(NamedTuple):
+    vertex_start: Array  # by link
+    xy: Array  # by vertex, in the plane
+    layer_xy: Array  # by vertex, in the layer's CRS
+    offset_m: Array  # by vertex, along its link
+    vertex_link: Array
+    cell_key: Array  # sorted keys of the grid cells that hold a street
+    cell_start: Array
+    cell_vertex: Array  # the first vertex of each straight step that crosses the cell
+
+
+class Graph(NamedTuple):
+    is_open: Array  # by edge, as are the next six
+    length_m: Array
+    speed_ms: Array
+    cost: Array  # of driving the whole edge
+    tail_xy: Array
+    exits: Array
+    turn_start: Array
+    turn_edge: Array  # by turn, as are the next two
+    turn_cost: Array
+    turn_angle: Array  # radians, left positive
+    least_cost_in_unit: float  # of the plane, anywhere: makes a distance a lower bound on cost
+
+
+class Stretches(NamedTuple):
+    """The pieces of each link, in order. Axis 1 is as in `topology.Pieces`."""
+
+    start: Array  # by link
+    end_m: Array
+    row: Array
+    forward: Array
+    label: Array
+
+
+@dataclass(frozen=True)
+class Network:
+    shapes: Shapes
+    graph: Graph
+    stretches: Stretches
+    rows: pd.DataFrame  # segment_id, name, length_m
+    node_labels: pd.Series
+    plane: Plane
+    crs: pyproj.CRS
+    report: dict[str, Any]
+
+    @property
+    def row_length_m(self) -> Array:
+        return np.asarray(self.rows["length_m"], np.float64)

@@ -1,0 +1,1 @@
+"""Simulate trips, and train the bundled transformer and the HMM on them."""

@@ -1,0 +1,1 @@
+"""The torch architectures, their file format, and the bundled weights."""
