@@ -60,7 +60,10 @@ def environment_steps(folder: Path, gpu: bool) -> list[Step]:
         ),
         Step(
             "Installing PyTorch",
-            [[*with_uv, f"--torch-backend={'auto' if gpu else 'cpu'}", _TORCH], [*with_pip, _TORCH]],
+            [
+                [*with_uv, f"--torch-backend={'auto' if gpu else 'cpu'}", _TORCH],
+                [*with_pip, _TORCH],
+            ],
             weight=20 if gpu else 6,
         ),
         Step(

@@ -14,6 +14,7 @@ from .package import write_folder, write_zip
 from .qgis_app import has_display, run_script
 
 _SCRIPTS = Path(__file__).with_name("in_qgis")
+_ZIP = DIST / "streetmatch.zip"
 _PARTS = ("lint", "types", "engine", "ui")
 
 
@@ -21,7 +22,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 dev.py")
     commands = parser.add_subparsers(dest="command", required=True)
     demo = commands.add_parser("demo", help="open QGIS with the sample matched")
-    test = commands.add_parser("test", help="lint, check types, and test; pytest gets other options")
+    test = commands.add_parser(
+        "test", help="lint, check types, and test; pytest gets other options"
+    )
     test.add_argument("--only", choices=(*_PARTS, "install"), help="run one part")
     script = commands.add_parser("script", help="run a script in QGIS, offscreen, with the plugin")
     script.add_argument("path", type=Path)
@@ -33,7 +36,7 @@ def main() -> int:
         parser.error(f"unrecognized arguments: {' '.join(for_pytest)}")
 
     if options.command == "package":
-        print(write_zip(DIST / "streetmatch.zip"))
+        print(write_zip(_ZIP))
         return 0
     if options.command == "demo":
         return _demo(options.qgis)
@@ -65,16 +68,22 @@ def _test(part: str, version: str, for_pytest: list[str]) -> int:
         )
     if part == "engine":
         return _tool("pytest", "-q", *for_pytest)
-    chosen = ["-m", "install", "-s"] if part == "install" else []
+    chosen, variables = [], {}
+    if part == "install":
+        chosen, variables = ["-m", "install", "-s"], {"PLUGIN_ZIP": str(write_zip(_ZIP))}
     paths = [] if any(Path(word.split("::")[0]).exists() for word in for_pytest) else ["tests/ui"]
     arguments = json.dumps(["-q", *chosen, *paths, *for_pytest])
     return _run_headless(
-        _SCRIPTS / "run_pytest.py", version, bare=part == "install", PYTEST_ARGUMENTS=arguments
+        _SCRIPTS / "run_pytest.py",
+        version,
+        bare=part == "install",
+        PYTEST_ARGUMENTS=arguments,
+        **variables,
     )
 
 
 def _tool(*arguments: str, folder: Path = ROOT) -> int:
-    command = [engine_python(), "-m", *arguments]
+    command = [str(engine_python()), "-m", *arguments]
     return subprocess.run(command, cwd=folder, env=shared_variables()).returncode
 
 

@@ -42,7 +42,14 @@ def engine_python() -> Path:
 def qgis_prefix(version: str) -> Path:
     """conda-forge's QGIS, with pytest inside it and pyqtgraph beside it."""
     prefix = WORK / f"qgis-{version}"
-    install = [engine_python(), "-m", "devtools.conda", prefix, f"qgis {version}.*", "pytest"]
+    install = [
+        str(engine_python()),
+        "-m",
+        "devtools.conda",
+        str(prefix),
+        f"qgis {version}.*",
+        "pytest",
+    ]
 
     def build() -> None:
         print(f"Installing QGIS {version}", flush=True)
@@ -55,8 +62,14 @@ def qgis_prefix(version: str) -> Path:
 
 def shared_variables() -> dict[str, str]:
     """Keeps compiled kernels and prepared streets under .dev/, out of the user's own caches."""
+    # numba misses a change to a kernel that another file's kernel calls, so any change recompiles.
+    sources = (path.read_bytes() for path in sorted(ROOT.glob("core/**/*.py")))
+    kernels = b"".join(code for code in sources if b"@kernel" in code or b"@inlined" in code)
+    compiled = WORK / "numba" / hashlib.sha256(kernels).hexdigest()[:12]
+    for stale in set(compiled.parent.glob("*")) - {compiled}:
+        shutil.rmtree(stale, ignore_errors=True)
     return {
-        "NUMBA_CACHE_DIR": str(WORK / "numba"),
+        "NUMBA_CACHE_DIR": str(compiled),
         "STREETMATCH_CACHE": str(WORK / "cache"),
         **os.environ,
     }

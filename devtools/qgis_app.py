@@ -15,7 +15,7 @@ PLUGINS = WORK / "plugins"
 
 
 def has_display() -> bool:
-    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
 def run_script(
@@ -24,7 +24,7 @@ def run_script(
     """A `bare` QGIS has neither the plugin, nor an engine, nor pyqtgraph."""
     prefix = qgis_prefix(version)
     variables = _activated(prefix, dict(os.environ) if bare else shared_variables())
-    variables.update(extra, STREETMATCH_ROOT=str(ROOT))
+    variables.update(extra)
     if bare:
         variables.pop("STREETMATCH_PYTHON", None)
     else:
@@ -33,8 +33,16 @@ def run_script(
         variables["PYTHONPATH"] += os.pathsep + str(PLOTS)
         variables.setdefault("STREETMATCH_PYTHON", str(engine_python()))
     if offscreen:
-        variables["QT_QPA_PLATFORM"] = "offscreen"
-    options = ["--nologo", "--noversioncheck", "--profiles-path", profiles, "--code", script]
+        # QGIS will not start without DISPLAY, although offscreen it never reads it.
+        variables.update(QT_QPA_PLATFORM="offscreen", DISPLAY="", QT_FONT_DPI="96")
+        variables.setdefault("QT_LOGGING_RULES", "default.warning=false")
+    options: list[str | Path] = ["--nologo", "--noversioncheck", "--profiles-path", profiles]
+    options += [
+        "--code",
+        script,
+        "--globalsettingsfile",
+        Path(__file__).with_name("qgis_settings.ini"),
+    ]
     return subprocess.run([_program(prefix), *options], env=variables, cwd=ROOT).returncode
 
 

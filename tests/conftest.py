@@ -1,7 +1,6 @@
 import runpy
-from pathlib import Path
-
 from importlib.util import find_spec
+from pathlib import Path
 
 INSIDE_QGIS = find_spec("qgis") is not None
 

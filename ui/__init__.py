@@ -1,0 +1,1 @@
+"""All that runs inside QGIS. It reaches the matchers through the engine, a child process."""

@@ -1,0 +1,37 @@
+"""Where things are kept. An upgrade deletes the plugin's folder, so nothing is written there."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from qgis.core import QgsApplication
+from qgis.PyQt.QtGui import QIcon
+
+PLUGIN = Path(__file__).parents[1]
+SAMPLE = PLUGIN / "resources" / "sample.gpkg"
+_SCRATCH_KEPT_S = 2 * 24 * 3600
+
+
+def in_profile(name: str = "") -> Path:
+    folder = Path(QgsApplication.qgisSettingsDirPath()).resolve() / "streetmatch" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """On the profile's disk, from where a finished result moves without being copied."""
+    return tempfile.TemporaryDirectory(dir=in_profile("scratch"))
+
+
+def clear_old_scratch() -> None:
+    """Remove what a crash left behind. Another QGIS may be using the recent folders."""
+    for folder in in_profile("scratch").iterdir():
+        if time.time() - folder.stat().st_mtime > _SCRATCH_KEPT_S:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def plugin_icon() -> QIcon:
+    return QIcon(str(PLUGIN / "resources" / "icons" / "streetmatch.svg"))

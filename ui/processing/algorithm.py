@@ -1,0 +1,158 @@
+"""What the algorithms share: common parameters, an engine for the run, and copying out layers."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsFeatureRequest,
+    QgsFeatureSink,
+    QgsProcessing,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingParameterDefinition,
+    QgsProcessingParameterFeatureSource,
+    QgsProcessingParameterField,
+    QgsProcessingParameterString,
+)
+from qgis.PyQt.QtGui import QIcon
+
+from ...core.errors import StreetMatchError
+from .. import options
+from ..engine.client import Engine
+from ..folders import plugin_icon, scratch_folder
+from ..inputs import Snapshot, part
+from ..jobs import Cancelled
+from ..results.reader import open_table
+
+SourceType = QgsProcessing.SourceType
+
+
+class Run:
+    """One run of an algorithm. It has an engine of its own, so cancelling disturbs no other job."""
+
+    def __init__(
+        self,
+        algorithm: QgsProcessingAlgorithm,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+        folder: Path,
+    ) -> None:
+        self._algorithm, self._parameters = algorithm, parameters
+        self.context, self.feedback, self.folder = context, feedback, folder
+        self.engine = Engine()
+        self._stage = ""
+
+    def value(self, kind: str, name: str) -> Any:
+        """A parameter as its `kind`: String, Enum, Source and so on."""
+        read = getattr(self._algorithm, f"parameterAs{kind}")
+        return read(self._parameters, name, self.context)
+
+    def snapshot(self, name: str) -> Any:
+        """None for an optional layer that was not given."""
+        source = self.value("Source", name)
+        if source is None and self._parameters.get(name):
+            raise QgsProcessingException(self._algorithm.invalidSourceError(self._parameters, name))
+        if source is None:
+            return None
+        # The engine counts and skips empty lines itself; QGIS would stop at the first.
+        source.setInvalidGeometryCheck(QgsFeatureRequest.InvalidGeometryCheck.GeometryNoCheck)
+        return Snapshot(source)
+
+    def field_settings(self, *roles: str) -> dict[str, Any]:
+        """A field that is left empty is recognised by its name."""
+        chosen = {f"{r}_field": self.value("String", f"{r}_field".upper()) or None for r in roles}
+        return {
+            **chosen,
+            "oneway_codes": options.oneway_codes(self.value("String", "ONEWAY_CODES")),
+        }
+
+    def progress(self, done: float, stage: str) -> None:
+        self.check()
+        self.feedback.setProgress(100 * done)
+        if stage and stage != self._stage:
+            self._stage = stage
+            self.feedback.setProgressText(stage)
+
+    def check(self) -> None:
+        if self.feedback.isCanceled():
+            raise Cancelled
+
+    def ask(self, command: str, start: float, end: float, **arguments: Any) -> Any:
+        return self.engine.call(command, arguments, part(self.progress, start, end), self.check)
+
+    def copy_out(self, result: Path, table: str, name: str) -> dict[str, str]:
+        """Fill the output `name`, if it was asked for, from a table of the result."""
+        layer = open_table(result, table)
+        sink, destination = self._algorithm.parameterAsSink(
+            self._parameters, name, self.context, layer.fields(), layer.wkbType(), layer.crs()
+        )
+        if sink is None:
+            return {}
+        for feature in layer.getFeatures():
+            self.check()
+            if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
+                raise QgsProcessingException(f"{name} cannot be written: {sink.lastError()}")
+        return {name: destination}
+
+
+class Algorithm(QgsProcessingAlgorithm):
+    def perform(self, run: Run) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def createInstance(self) -> Algorithm:
+        return type(self)()
+
+    def icon(self) -> QIcon:
+        return plugin_icon()
+
+    def tags(self) -> list[str]:
+        return ["gps", "map matching", "route", "snap", "track", "network"]
+
+    def processAlgorithm(
+        self,
+        parameters: dict[str, Any],
+        context: QgsProcessingContext,
+        feedback: QgsProcessingFeedback,
+    ) -> dict[str, Any]:
+        with scratch_folder() as folder:
+            run = Run(self, parameters, context, feedback, Path(folder))
+            try:
+                return self.perform(run)
+            except Cancelled:
+                return {}
+            except (StreetMatchError, OSError) as error:
+                message = str(error)
+            finally:
+                run.engine.stop()
+        raise QgsProcessingException(message)
+
+    def add(self, parameter: Any, tip: str = "", *, advanced: bool = False) -> None:
+        parameter.setHelp(tip)
+        if advanced:
+            parameter.setFlags(
+                parameter.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced
+            )
+        self.addParameter(parameter)
+
+    def add_streets(self) -> None:
+        lines = [SourceType.TypeVectorLine]
+        tip = "LION, or any other line layer."
+        self.add(QgsProcessingParameterFeatureSource("STREETS", "Streets", lines), tip)
+        for role in options.STREET_FIELDS:
+            self.add_field(role, "STREETS", advanced=True)
+        codes = QgsProcessingParameterString("ONEWAY_CODES", "One-way codes", optional=True)
+        self.add(codes, options.HELP["oneway_codes"] + " For example F=forward.", advanced=True)
+
+    def add_field(self, role: str, layer: str, *, advanced: bool = False) -> None:
+        name, title = f"{role}_field".upper(), options.FIELDS[role]
+        field = QgsProcessingParameterField(name, title, None, layer, optional=True)
+        self.add(field, "Recognised by its name if left empty.", advanced=advanced)
+
+    def add_routes(self, name: str, title: str, tip: str, *, optional: bool = False) -> None:
+        kinds = [SourceType.TypeVector]
+        self.add(QgsProcessingParameterFeatureSource(name, title, kinds, optional=optional), tip)

@@ -1,0 +1,25 @@
+"""The `streetmatch` provider."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from ..folders import plugin_icon
+from .evaluate import Evaluate
+from .match import Match
+
+
+class Provider(QgsProcessingProvider):
+    def id(self) -> str:
+        return "streetmatch"
+
+    def name(self) -> str:
+        return "StreetMatch"
+
+    def icon(self) -> QIcon:
+        return plugin_icon()
+
+    def loadAlgorithms(self) -> None:
+        for algorithm in (Match(), Evaluate()):
+            self.addAlgorithm(algorithm)

@@ -1,0 +1,1 @@
+"""Results inside QGIS: their layers, their trips, and what the user does with them."""

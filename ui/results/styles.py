@@ -1,0 +1,175 @@
+"""The styles of a result's layers. Sizes are in millimetres."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCategorizedSymbolRenderer,
+    QgsGeometryGeneratorSymbolLayer,
+    QgsGraduatedSymbolRenderer,
+    QgsLineSymbol,
+    QgsMarkerLineSymbolLayer,
+    QgsMarkerSymbol,
+    QgsProperty,
+    QgsRendererCategory,
+    QgsRendererRange,
+    QgsSingleSymbolRenderer,
+    QgsSymbolLayer,
+    QgsVectorLayer,
+)
+
+from . import matchers
+
+_VIRIDIS = ("#c2df23", "#52c569", "#1e9b8a", "#31688e", "#440154")
+_HEAT = ("#fed976", "#fd9a42", "#f0512a", "#bd0026", "#5c0020")
+_FIX = "make_point(fix_x, fix_y)"
+_BY_MATCHER = f"if(matcher = 'hmm', '{matchers.HMM_COLOUR}', '{matchers.MODEL_COLOUR}')"
+_ARROWS_WITHIN_SCALE = 40_000
+
+
+def routes(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    _categorize(layer, "matcher", [(n, _route(n, 0.7), matchers.title(n)) for n in names])
+    # QGIS's yellow would hide which matcher a selected route belongs to.
+    selected = _route(names[0], 1.1)
+    for symbol_layer in selected.symbolLayers():
+        _follow(symbol_layer, "Offset", f"if(matcher = 'hmm', {_offset('hmm')}, {_offset('')})")
+    _follow(selected.symbolLayer(0), "StrokeColor", _BY_MATCHER)
+    _follow(selected.symbolLayer(1).subSymbol().symbolLayer(0), "FillColor", _BY_MATCHER)
+    casing = selected.symbolLayer(0).clone()
+    casing.setWidth(1.7)
+    _follow(casing, "StrokeColor", "'#1a1a1a'")
+    selected.insertSymbolLayer(0, casing)
+    layer.selectionProperties().setSelectionSymbol(selected)
+    layer.selectionProperties().setSelectionRenderingMode(Qgis.SelectionRenderingMode.CustomSymbol)
+
+
+def points(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    dots = [(n, _marker("circle", matchers.colour(n), 1.6), matchers.title(n)) for n in names]
+    _categorize(layer, "matcher", dots)
+
+
+def trip_fixes(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    """Each raw fix, linked to where each matcher put it."""
+    link = _line("#555555", 0.3)
+    _follow(link.symbolLayer(0), "StrokeColor", _BY_MATCHER)
+    fix = _marker("circle", "white", 2, outline_color="#1a1a1a", outline_width="0.35")
+    symbol = _marker("circle", "#555555", 1.1, outline_style="no")
+    _follow(symbol.symbolLayer(0), "FillColor", _BY_MATCHER)
+    symbol.appendSymbolLayer(_generated(f"make_line({_FIX}, $geometry)", "Line", link))
+    symbol.appendSymbolLayer(_generated(_FIX, "Marker", fix))
+    layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+
+
+def unmatched(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    kinds = [
+        ("off_network", _marker("diamond", "#cc79a7", 2.6), "Off the network"),
+        ("outlier", _marker("cross_fill", "#d55e00", 2.8, angle="45"), "Outlier"),
+    ]
+    _categorize(layer, "status", kinds)
+
+
+def corrections(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    kinds = [
+        ("pin", _marker("square", "#009e73", 3.2), "Pinned fix"),
+        ("via", _marker("star", "#009e73", 5), "Via point"),
+        ("ignore", _marker("cross_fill", "#1a1a1a", 3.6, angle="45"), "Ignored fix"),
+    ]
+    _categorize(layer, "kind", kinds)
+
+
+def disagreements(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(_line("#f0e442", 4.6)))
+    layer.setOpacity(0.6)
+
+
+def street_trips(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    lines = [_line(c, 0.4 + 0.25 * i, 0.5 + 0.125 * i) for i, c in enumerate(_VIRIDIS)]
+    labels = ("1", "2 to 4", "5 to 19", "20 to 99", "100 or more")
+    _graduate(layer, "trips", (1, 4, 19, 99), lines, labels)
+
+
+def street_speed(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    lines = [_line(colour, 0.8, 0.6) for colour in reversed(_VIRIDIS)]
+    limits = (10, 20, 30, 50)
+    _graduate(layer, "median_speed_kmh", limits, lines, _labels(limits, "km/h"))
+
+
+def street_error(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    limits = (5, 10, 20, 40)
+    lines = [_line(colour, 1.1) for colour in _HEAT]
+    _graduate(layer, "mean_error_m", limits, lines, _labels(limits, "m"))
+
+
+def sample_streets(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(_line("#b4b9bf", 0.35)))
+
+
+def sample_points(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(_marker("circle", "#5f6368", 1, outline_style="no")))
+
+
+def _offset(matcher: str) -> float:
+    """Both lie right of the way of travel, so that out and back stay apart too."""
+    return 1.6 if matcher == "hmm" else 0.6
+
+
+def _route(matcher: str, width: float) -> QgsLineSymbol:
+    symbol = _line(matchers.colour(matcher), width, _offset(matcher))
+    arrow = _marker("filled_arrowhead", matchers.colour(matcher), 2.6 + width, offset="0.8,0")
+    arrows = QgsMarkerLineSymbolLayer(True, 26)
+    arrows.setSubSymbol(arrow)
+    arrows.setOffset(_offset(matcher))
+    arrows.setOffsetAlongLine(19 if matcher == "hmm" else 6)
+    _follow(arrows, "LayerEnabled", f"coalesce(@map_scale, 0) < {_ARROWS_WITHIN_SCALE}")
+    symbol.appendSymbolLayer(arrows)
+    return symbol
+
+
+def _line(colour: str, width: float, offset: float = 0) -> QgsLineSymbol:
+    look = {"line_color": colour, "line_width": str(width), "offset": str(offset)}
+    return QgsLineSymbol.createSimple({**look, "capstyle": "round", "joinstyle": "round"})
+
+
+def _marker(shape: str, colour: str, size: float, **more: str) -> QgsMarkerSymbol:
+    look = {"name": shape, "color": colour, "size": str(size), "outline_color": "white"}
+    return QgsMarkerSymbol.createSimple({**look, "outline_width": "0.15", **more})
+
+
+def _generated(expression: str, kind: str, symbol: Any) -> QgsSymbolLayer:
+    generator = QgsGeometryGeneratorSymbolLayer.create(
+        {"geometryModifier": expression, "SymbolType": kind}
+    )
+    generator.setSubSymbol(symbol)
+    return generator
+
+
+def _follow(symbol_layer: QgsSymbolLayer, name: str, expression: str) -> None:
+    # QGIS 3.36 dropped the prefix from these names.
+    keys = QgsSymbolLayer.Property
+    key = getattr(keys, name if hasattr(keys, name) else f"Property{name}")
+    symbol_layer.setDataDefinedProperty(key, QgsProperty.fromExpression(expression))
+
+
+def _categorize(layer: QgsVectorLayer, field: str, kinds: list[tuple[str, Any, str]]) -> None:
+    categories = [QgsRendererCategory(*kind) for kind in kinds]
+    layer.setRenderer(QgsCategorizedSymbolRenderer(field, categories))
+
+
+def _labels(limits: Sequence[int], unit: str) -> list[str]:
+    return [*(f"up to {limit} {unit}" for limit in limits), f"over {limits[-1]} {unit}"]
+
+
+def _graduate(
+    layer: QgsVectorLayer,
+    field: str,
+    limits: Sequence[int],
+    symbols: Sequence[QgsLineSymbol],
+    labels: Sequence[str],
+) -> None:
+    """Fixed classes, so that two results can be compared by eye."""
+    edges = (0, *limits, 1e9)
+    ranges = [QgsRendererRange(edges[i], edges[i + 1], symbols[i], t) for i, t in enumerate(labels)]
+    layer.setRenderer(QgsGraduatedSymbolRenderer(field, ranges))
