@@ -22,7 +22,7 @@ from .matching.route import STATUSES, assemble
 from .metrics import TokenRoutes, compare
 from .reference import KnownRoutes
 from .streets.network import Network
-from .trips import VIA, Trips
+from .trips import VIA, Trips, batches_of
 
 FIXES_IN_BATCH = 10_000
 SHARED = "shared"
@@ -62,7 +62,7 @@ class BatchMatcher:
         waiting: deque[Future[Batch]] = deque()
         pool = ThreadPoolExecutor(threads)
         try:
-            for trips in self._trips.batches(FIXES_IN_BATCH):
+            for trips in batches_of(self._trips.start, FIXES_IN_BATCH):
                 waiting.append(pool.submit(self.match, trips))
                 if len(waiting) > threads + 1:
                     yield waiting.popleft().result()

@@ -34,6 +34,19 @@ class Fixes(NamedTuple):
     seconds: Array  # NaN if the points have no times
     role: Array
 
+    def of(self, trips: slice) -> Fixes:
+        start = self.trip_start[trips.start : trips.stop + 1]
+        return Fixes(start - start[0], *(column[start[0] : start[-1]] for column in self[1:]))
+
+
+def batches_of(trip_start: Array, fixes_in_batch: int) -> Iterator[slice]:
+    """Ranges of whole trips, each just long enough to hold this many fixes."""
+    first, trips = 0, len(trip_start) - 1
+    while first < trips:
+        stop = min(int(np.searchsorted(trip_start, trip_start[first] + fixes_in_batch)), trips)
+        yield slice(first, stop)
+        first = stop
+
 
 @dataclass(frozen=True)
 class Trips:
@@ -48,13 +61,6 @@ class Trips:
 
     def __len__(self) -> int:
         return len(self.table)
-
-    def batches(self, fixes_in_batch: int) -> Iterator[slice]:
-        first = 0
-        while first < len(self):
-            stop = int(np.searchsorted(self.start, self.start[first] + fixes_in_batch))
-            yield slice(first, min(stop, len(self)))
-            first = stop
 
     def head(self, fixes: int) -> Trips:
         """The beginning of the first trip."""

@@ -88,7 +88,9 @@ def _tool(*arguments: str, folder: Path = ROOT) -> int:
 
 
 def _run_headless(script: Path, version: str, bare: bool = False, **variables: str) -> int:
-    with tempfile.TemporaryDirectory(prefix="streetmatch-") as profiles:
+    # QGIS would mark layers in the system's temporary folder as about to be lost.
+    WORK.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="profiles-", dir=WORK) as profiles:
         return run_script(
             _SCRIPTS / "headless.py",
             version,

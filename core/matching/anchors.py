@@ -16,6 +16,7 @@ from ..trips import IGNORED, INVALID, ORDINARY, Fixes
 
 MERGE_RADIUS_M = 16.0
 PAUSE_S = 900.0
+_JITTER_M, _JITTER_FIXES = 50.0, 6
 _PAUSE_RADIUS_M = 250.0
 _SPIKE_M = 300.0
 _SPIKE_SPEED_MS = 70.0
@@ -28,7 +29,7 @@ ANCHOR = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "first_s", "last_s")),
         *((name, "f4") for name in ("scale", "spread_m", "nearest_m", "noise_m")),
-        *((name, "i4") for name in ("fixes", "first_node", "off_node")),
+        *((name, "i4") for name in ("fixes", "first_node", "off_node", "best_node")),
         ("is_forced", "?"),
     ],
     align=True,
@@ -78,6 +79,17 @@ def _usable_fixes(fixes: Fixes, trip: int, usable: Array, same_as: Array) -> int
 
 
 @inlined
+def _stays_at(anchor: Any, fixes: Fixes, coming: Array) -> bool:
+    """Whether the next fix is at the anchor, or is jitter from which a later fix returns."""
+    for fix in coming[:_JITTER_FIXES]:
+        dx, dy = fixes.xy[fix, 0] - anchor.x, fixes.xy[fix, 1] - anchor.y
+        distance_m = math.sqrt(dx * dx + dy * dy) * anchor.scale
+        if distance_m < MERGE_RADIUS_M or distance_m > _JITTER_M:
+            return bool(distance_m < MERGE_RADIUS_M)
+    return False
+
+
+@inlined
 def _merge(anchor: Any, x: float, y: float, seconds: float) -> None:
     dx, dy = x - anchor.x, y - anchor.y
     anchor.fixes += 1
@@ -110,7 +122,7 @@ def find_anchors(fixes: Fixes) -> Anchors:
             if place and is_timed and seconds - last.last_s > PAUSE_S:
                 reason = PAUSE if step_m < _PAUSE_RADIUS_M else GAP
             elif place:
-                is_near = math.hypot(x - last.x, y - last.y) * last.scale < MERGE_RADIUS_M
+                is_near = _stays_at(last, fixes, usable[place:count])
                 # A run's first and last fix stay alone: a mean would pull the route's ends in.
                 at_end = anchors - 1 == run_start[runs - 1] or place == count - 1
                 if is_near and not (at_end or is_forced or last.is_forced):

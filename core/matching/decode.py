@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, kernel
+from ..compiled import Array, inlined, kernel
 from ..streets.network import Graph
 from .anchors import NO_PATH, OFF_NETWORK
 from .inference import best_moves, posteriors
@@ -18,6 +18,7 @@ SKIPPED, OFF_STREETS = -1, -2
 _VISIT_ANCHORS = 4
 _LEAST_DRIVE, _LEAST_JUMP = 0.01, 0.4
 _METRES_IN_NAT = 2.0
+_MANOEUVRE_M = 80.0
 _FORBIDDEN = -1e7
 
 # A stretch of one edge. A leg that begins a part carries the reason for the break before it.
@@ -38,13 +39,13 @@ class Decoded(NamedTuple):
 
 def decode(graph: Graph, lattice: Lattice, scores: Array) -> Decoded:
     probability = posteriors(lattice.dag, scores)[0]
-    confidence = _edge_confidence(lattice, probability, len(graph.cost))
+    confidence = edge_confidence(lattice, probability, len(graph.cost))
     gains = _gains(graph, lattice, probability, confidence, best_moves(lattice.dag, scores))
     return trace_legs(graph, lattice, best_moves(lattice.dag, gains), confidence)
 
 
 @kernel
-def _edge_confidence(lattice: Lattice, probability: Array, edges: int) -> Array:
+def edge_confidence(lattice: Lattice, probability: Array, edges: int) -> Array:
     """For each edge of each path, the chance that the trip enters it at about that time."""
     nodes, dag = lattice.nodes, lattice.dag
     latest = np.zeros(edges, np.int32)
@@ -86,6 +87,14 @@ def _gains(
     return gains
 
 
+@inlined
+def _is_manoeuvre(legs: Array, index: int) -> bool:
+    """A short way back between two U-turns in mid-street is parking or jitter, not travel."""
+    leg = legs[index]
+    follows_u_turn = not leg.begins_part and legs[index - 1].edge == leg.edge ^ 1
+    return bool(follows_u_turn and leg.from_m > 0 and leg.to_m - leg.from_m < _MANOEUVRE_M)
+
+
 @kernel
 def trace_legs(graph: Graph, lattice: Lattice, chosen: Array, confidence: Array) -> Decoded:
     anchors, nodes, dag = lattice.anchors, lattice.nodes, lattice.dag
@@ -108,6 +117,7 @@ def trace_legs(graph: Graph, lattice: Lattice, chosen: Array, confidence: Array)
             continue
         for place in range(lattice.path_start[index], lattice.path_start[index + 1]):
             leg, before = legs[count], legs[max(count - 1, 0)]
+            is_u_turn = move.kind <= PATH and lattice.path_edges[place] == before.edge ^ 1
             leg.edge, leg.confidence = lattice.path_edges[place], confidence[place]
             leg.trip = anchors.run_trip[run]
             if move.kind > PATH:
@@ -121,6 +131,15 @@ def trace_legs(graph: Graph, lattice: Lattice, chosen: Array, confidence: Array)
                 before.to_m = graph.length_m[before.edge]
             leg.to_m = leg.from_m
             count += 1
+            if is_u_turn and _is_manoeuvre(legs, count - 2):
+                count -= 2
+                legs[count : count + 2]["from_m"][:] = 0.0
+                anchor = node.anchor - 1
+                while anchor_leg[anchor] == count or anchor_leg[anchor] == SKIPPED:
+                    if anchor_leg[anchor] == count:
+                        anchor_leg[anchor] = count - 1
+                        anchor_offset_m[anchor] = graph.length_m[leg.edge] - anchor_offset_m[anchor]
+                    anchor -= 1
         legs[count - 1].to_m = max(legs[count - 1].to_m, node.offset_m)
         anchor_leg[node.anchor], anchor_offset_m[node.anchor] = count - 1, node.offset_m
-    return Decoded(legs, anchor_leg, anchor_offset_m)
+    return Decoded(legs[:count], anchor_leg, anchor_offset_m)

@@ -18,18 +18,19 @@ _OFF_STREET_M = 90.0
 _LOCAL_WEIGHTS = (1.0, 0.8, 0.6, 0.4, 0.25)
 _USUAL_ERROR_M = 6.0
 _PRIOR_ANCHORS = 4.0
+_FAR_END_M = 50.0
 _TOP_SPEED_MS = 45.0
 
 
 class Tuning(NamedTuple):
     """Fitted by `core.training.tune_hmm`. Costs are in nats."""
 
-    noise_floor_m: float = 2.5
+    noise_floor_m: float = 3.0
     first_noise_gain: float = 1.4  # on the distance to the nearest street
-    noise_gain: float = 0.9  # on the distance to the first match
-    local_share: float = 0.65
+    noise_gain: float = 0.8  # on the distance to the first match
+    local_share: float = 0.55
     tail: float = 3.0  # Student's degrees of freedom
-    error_weight: float = 2.0
+    error_weight: float = 1.7
     drift_weight: float = 0.5
     drift_s: float = 25.0
     detour_m: float = 12.0
@@ -39,16 +40,16 @@ class Tuning(NamedTuple):
     detour_bend: float = 4.0
     turn: float = 0.022  # for each metre of turn cost
     slow_street: float = 0.012  # for each metre that street speeds add to the cost
-    u_turn: float = 6.0
+    u_turn: float = 5.0
     mid_street_u_turn: float = 1.0
     backing: float = 0.8
     speeding: float = 1.0
-    skip: float = 7.0
+    skip: float = 8.0
     off: float = 5.5
     leave: float = 7.0
     broken: float = 24.0
-    short_end: float = 0.7
-    short_end_m: float = 12.0
+    short_end: float = 1.6
+    short_end_m: float = 11.0
     turn_adaptation: float = 0.5
     detour_adaptation: float = 0.5
     sharpness: float = 1.0
@@ -95,9 +96,10 @@ def position_score(node: Any, anchor: Any, tuning: Tuning) -> float:
 
 
 @inlined
-def end_score(driven_m: float, tuning: Tuning) -> float:
-    """A street at a trip's end on which hardly a metre is driven is more likely noise."""
-    return -tuning.short_end * math.exp(-driven_m / tuning.short_end_m)
+def end_score(node: Any, driven_m: float, tuning: Tuning) -> float:
+    """A route's end is doubtful on a street that is hardly driven, or far from its fix."""
+    far = max(node.distance_m - _FAR_END_M, 0.0) / _FAR_END_M
+    return float(-tuning.short_end * math.exp(-driven_m / tuning.short_end_m) - 2 * far)
 
 
 @inlined

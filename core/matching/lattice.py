@@ -26,6 +26,7 @@ from .moves import (
     Beam,
     broken_cost,
     draft_moves,
+    new_arrivals,
 )
 
 _USUAL_TURN_M_IN_M = 0.07
@@ -71,9 +72,8 @@ class LatticeBuilder:
         forward = np.empty(len(nodes))
         paths.clear_if_full(self._forest)
         while True:
-            count = draft_moves(
-                graph, self._forest, anchors, nodes, tuning, self.beam, self._drafts, forward
-            )
+            room = (new_arrivals(), self._drafts, forward)
+            count = draft_moves(graph, self._forest, anchors, nodes, tuning, self.beam, *room)
             if count >= 0:
                 break
             if count == NO_ROOM_FOR_MOVES:
@@ -245,7 +245,7 @@ def adapt_to_each_run(graph: Graph, lattice: Lattice, tuning: Tuning) -> None:
         elif move.kind in (LEAVE, RETURN):
             score -= tuning.leave
         if move.kind > PATH and a.edge >= 0:
-            score += hmm.end_score(a.offset_m, tuning)
+            score += hmm.end_score(a, a.offset_m, tuning)
         if move.kind > PATH and b.edge >= 0:
-            score += hmm.end_score(graph.length_m[b.edge] - b.offset_m, tuning)
+            score += hmm.end_score(b, graph.length_m[b.edge] - b.offset_m, tuning)
         scores[index] = score * tuning.sharpness

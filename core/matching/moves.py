@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, inlined, kernel
+from ..compiled import Array, bare_kernel, inlined
 from ..streets.network import COST_UNITS_IN_M, Graph
 from . import hmm
 from .anchors import Anchors, apart_m, driving_s
@@ -40,7 +40,7 @@ class Beam(NamedTuple):
     skips: float = 3.0
 
 
-class _Arrivals(NamedTuple):
+class Arrivals(NamedTuple):
     """The moves into each node of the current anchor."""
 
     moves: Array
@@ -50,9 +50,14 @@ class _Arrivals(NamedTuple):
     next_on_edge: Array
 
 
+def new_arrivals() -> Arrivals:
+    by_slot = (np.zeros(_SLOTS, kind) for kind in (np.int64, float, float, np.int64))
+    return Arrivals(np.empty((_SLOTS, _MOST_ARRIVALS), DRAFT), *by_slot)
+
+
 @inlined
 def _offer(
-    arrivals: _Arrivals,
+    arrivals: Arrivals,
     slot: int,
     source: int,
     kind: int,
@@ -71,6 +76,15 @@ def _offer(
 
 
 @inlined
+def _best_slot(arrivals: Arrivals, slots: int) -> int:
+    best = 0
+    for slot in range(1, slots):
+        if arrivals.best[slot] > arrivals.best[best]:
+            best = slot
+    return best
+
+
+@inlined
 def _cost_bound(a: Any, b: Any, reach_m: float) -> float:
     """The dearest path that is worth seeking between two anchors."""
     straight_m = apart_m(a, b)
@@ -82,7 +96,7 @@ def _cost_bound(a: Any, b: Any, reach_m: float) -> float:
     return float(min(1.5 * straight_m + slack_m, 2 * reach_m + 250) * COST_UNITS_IN_M)
 
 
-@kernel
+@bare_kernel
 def draft_moves(
     graph: Graph,
     forest: Forest,
@@ -90,19 +104,12 @@ def draft_moves(
     nodes: Array,
     tuning: Tuning,
     beam: Beam,
+    arrivals: Arrivals,
     drafts: Array,
     forward: Array,
 ) -> int:
     """Fill `drafts`, sorted by target, and each node's best `forward` score. Returns the count."""
     records, entries, target_of = anchors.records, forest.entries, forest.target_of
-    arrivals = _Arrivals(
-        np.empty((_SLOTS, _MOST_ARRIVALS), DRAFT),
-        np.zeros(_SLOTS, np.int64),
-        np.zeros(_SLOTS),
-        np.zeros(_SLOTS),
-        np.zeros(_SLOTS, np.int64),
-    )
-    best_node = np.empty(len(records), np.int64)
     jump = (-1, 0.0, 0.0, False)
     count = 0
     for run in range(len(anchors.run_trip)):
@@ -130,11 +137,11 @@ def draft_moves(
                 if off_slot == 0 or a.off_node == a.first_node:
                     continue
                 skip = hmm.skip_score(records, there, here, tuning)
-                floor = forward[best_node[there]] - beam.nodes
+                floor = forward[a.best_node] - beam.nodes
                 if there < here - 1:
-                    so_far = arrivals.best[:off_slot].max() - arrivals.position[0]
+                    so_far = arrivals.best[_best_slot(arrivals, off_slot)] - arrivals.position[0]
                     floor = max(floor, so_far - beam.skips - skip) if skip > -np.inf else np.inf
-                if forward[best_node[there]] < floor:
+                if forward[a.best_node] < floor:
                     continue
                 step = hmm.step_between(a, b, tuning, 1.0, 1.0)
                 bound = _cost_bound(a, b, step.reach_m)
@@ -199,7 +206,7 @@ def draft_moves(
                 for slot in range(off_slot + 1):
                     _offer(arrivals, slot, start_node, START, 0.0, 0.0, jump, beam)
             else:
-                a, best = records[here - 1], best_node[here - 1]
+                a, best = records[here - 1], records[here - 1].best_node
                 has_street = best != a.off_node
                 off_before = forward[a.off_node]
                 for slot in range(off_slot):
@@ -211,7 +218,7 @@ def draft_moves(
                 if has_street:
                     _offer(arrivals, off_slot, best, LEAVE, forward[best], -tuning.leave, jump, beam)
 
-            best_node[here] = base + (np.argmax(arrivals.best[:off_slot]) if off_slot else 0)
+            b.best_node = base + _best_slot(arrivals, off_slot)
             for slot in range(off_slot + 1):
                 forward[base + slot] = arrivals.best[slot]
                 if slot < off_slot:
@@ -224,7 +231,7 @@ def draft_moves(
                         count += 1
 
         last = records[stop_anchor - 1]
-        forward[last.off_node + 1] = forward[last.first_node : last.off_node + 1].max()
+        forward[last.off_node + 1] = max(forward[last.best_node], forward[last.off_node])
         for source in range(last.first_node, last.off_node + 1):
             move = drafts[count]
             move.source, move.target, move.kind, move.score = source, last.off_node + 1, END, 0.0

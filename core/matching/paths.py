@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, inlined, kernel
+from ..compiled import Array, bare_kernel, inlined
 from ..streets.network import COST_UNITS_IN_M, Graph
 
 KEPT_ENTRIES = 6_000_000
@@ -86,7 +86,7 @@ def _pop(heap: Array, size: int) -> int:
     return int(least)
 
 
-@kernel
+@bare_kernel
 def grow_tree(
     graph: Graph, forest: Forest, root: int, bound: int, goal: tuple[float, float, float], sought: int
 ) -> tuple[int, int]:
@@ -144,10 +144,11 @@ def grow_tree(
     return first, stop
 
 
-@kernel
+@bare_kernel
 def _keep_paths_to_targets(forest: Forest, first: int, stop: int) -> int:
     entries, moved_to = forest.entries, forest.heap
-    moved_to[: stop - first] = 0
+    for index in range(stop - first):
+        moved_to[index] = 0
     for index in range(stop - 1, first - 1, -1):
         if moved_to[index - first] or forest.target_of[entries[index].edge] >= 0:
             moved_to[index - first] = 1

@@ -14,12 +14,13 @@ from ..streets.network import Network, Shapes, Stretches
 
 _BETWEEN_PARTS_M = 10.0
 _SHORTEST_END_M = 2.0
+_OVERSHOOT_M = 20.0
 _TOUCH_M = 0.02
 
 _VISIT = np.dtype(
     [
         *((name, "f8") for name in ("enter_m", "leave_m", "along_m")),  # the first two: on the link
-        *((name, "i4") for name in ("leg", "stretch")),
+        *((name, "i4") for name in ("leg", "link", "stretch")),
     ]
 )
 SEGMENT = np.dtype(
@@ -76,10 +77,13 @@ def _visits(stretches: Stretches, edge_m: Array, legs: Array, starts_m: Array) -
             is_only = is_last and count == part_start and b - a > -_TOUCH_M
             if b - a > _TOUCH_M or is_whole or is_only:
                 visit = visits[count]
-                visit.leg, visit.stretch = index, stretch
+                visit.leg, visit.link, visit.stretch = index, link, stretch
                 visit.enter_m, visit.leave_m = (max(a, b), a) if way else (a, max(a, b))
                 visit.along_m = starts_m[index] + max(high - b if way else a - low, 0.0)
                 count += 1
+                if count - part_start > 3 and _is_overshoot(stretches, visits, count - 3):
+                    visits[count - 3] = visits[count - 1]
+                    count -= 2
         if is_last:
             while count - part_start > 1 and _is_short(visits, count - 1):
                 count -= 1
@@ -92,6 +96,18 @@ def _visits(stretches: Stretches, edge_m: Array, legs: Array, starts_m: Array) -
 
 
 @inlined
+def _is_overshoot(stretches: Stretches, visits: Array, index: int) -> bool:
+    """A U-turn a few metres into a street is one at the node before it."""
+    out, back = visits[index], visits[index + 1]
+    if out.stretch != back.stretch or out.leg == back.leg:
+        return False
+    is_return = abs(out.enter_m - back.leave_m) < _TOUCH_M
+    length_m = abs(out.leave_m - out.enter_m)
+    begin_m = stretches.end_m[out.stretch - 1] if out.stretch > stretches.start[out.link] else 0.0
+    return bool(is_return and length_m < min(_OVERSHOOT_M, (stretches.end_m[out.stretch] - begin_m) / 2))
+
+
+@inlined
 def _is_short(visits: Array, index: int) -> bool:
     return bool(abs(visits[index].leave_m - visits[index].enter_m) < _SHORTEST_END_M)
 
@@ -99,7 +115,7 @@ def _is_short(visits: Array, index: int) -> bool:
 @kernel
 def _draw(shapes: Shapes, stretches: Stretches, row_m: Array, legs: Array, visits: Array) -> Drawn:
     leg_part = np.cumsum(legs["begins_part"]) - 1
-    links = legs["edge"][visits["leg"]] // 2
+    links = visits["link"]
     inner = np.empty((len(visits), 2), np.int64)
     for index in range(len(visits)):
         visit, first = visits[index], shapes.vertex_start[links[index]]

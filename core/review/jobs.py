@@ -37,7 +37,7 @@ def match(
         progress=lambda done, stage: progress(0.85 * done, stage),
     )
     progress(0.85, "Comparing the routes")
-    with opened(output) as store:
+    with opened(output, shared=True) as store:
         _prepare(store, streets)
         if known is not None:
             tables.add_reference(store, known)

@@ -24,6 +24,8 @@ from ..errors import OutputError
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 _HEADER = struct.Struct("<2sBBi")
 _WAIT_FOR_READERS_S = 10
+# In any other mode QGIS reads without locks, and loses its layers once one of them gets a filter.
+_SHARED = "PRAGMA journal_mode = WAL"
 
 
 class Store:
@@ -115,12 +117,17 @@ class Store:
 
 
 @contextmanager
-def opened(path: str | Path) -> Iterator[Store]:
-    """All that is done with the store is kept, or none of it."""
+def opened(path: str | Path, *, shared: bool = False) -> Iterator[Store]:
+    """All that is done with the store is kept, or none of it. `shared` readies it for QGIS."""
     try:
-        with closing(_connect(path)) as connection, connection:
-            connection.execute("BEGIN")
-            yield Store(connection)
+        with closing(_connect(path)) as connection:
+            if shared:
+                connection.execute(_SHARED)
+            with connection:
+                connection.execute("BEGIN")
+                yield Store(connection)
+            # Someone may copy the file, without its journal, while QGIS still has it open.
+            connection.execute("PRAGMA wal_checkpoint(FULL)")
     except sqlite3.OperationalError as error:
         raise OutputError(f"The result in {path} cannot be changed: {error}.") from error
 
@@ -134,7 +141,7 @@ def save_copy(result: str, output: str) -> None:
             closing(sqlite3.connect(draft)) as target,
         ):
             source.backup(target)
-            target.execute("PRAGMA journal_mode = DELETE")
+            target.execute(_SHARED)
     except sqlite3.Error as error:
         raise OutputError(f"{result} cannot be copied to {output}: {error}.") from error
 

@@ -12,7 +12,10 @@ from .topology import LAYER_X, LAYER_Y, SCALE, Pieces, X, Y, components, cut_int
 
 U_TURN_M = 200.0
 DEAD_END_TURN_M = 120.0
-_SPEED_PREFERENCE = 0.5  # 0 would give the shortest path and 1 the quickest
+_SPEED_PREFERENCE = 0.35  # 0 would give the shortest path and 1 the quickest
+_THROUGH_STREET_PREFERENCE = 0.06
+_STRAIGHT_ON = np.radians(35)
+_USUAL_STROKE_M = 800.0
 _HEADING_OVER_M = 12.0
 
 
@@ -132,7 +135,9 @@ def _graph(shapes: Shapes, tail: Array, is_open: Array, speed: Array, least_scal
     u_turn_m = np.where(exits[source] == 0, DEAD_END_TURN_M, U_TURN_M)
     turn_m = np.where(is_u_turn, u_turn_m, RIGHT_ANGLE_TURN_M * sharpness)
 
-    factor = np.clip((DEFAULT_SPEED_KMH / 3.6 / speed) ** _SPEED_PREFERENCE, 0.7, 1.6)
+    prominence = _prominence(source, target, angle, length_m)
+    factor = (DEFAULT_SPEED_KMH / 3.6 / speed) ** _SPEED_PREFERENCE
+    factor = np.clip(factor * (1 - _THROUGH_STREET_PREFERENCE * prominence), 0.7, 1.6)
     return Graph(
         is_open,
         length_m.astype(np.float32),
@@ -140,12 +145,26 @@ def _graph(shapes: Shapes, tail: Array, is_open: Array, speed: Array, least_scal
         np.ceil(length_m * factor * COST_UNITS_IN_M).astype(np.int32),
         tail_xy,
         exits.astype(np.int32),
+        prominence.astype(np.float32),
         starts_of(counts).astype(np.int32),
         target.astype(np.int32),
         np.round(turn_m * COST_UNITS_IN_M).astype(np.int32),
         angle.astype(np.float32),
         float(factor[is_open].min() * least_scale * COST_UNITS_IN_M),
     )
+
+
+def _prominence(source: Array, target: Array, angle: Array, length_m: Array) -> Array:
+    """Long strokes tend to be main roads, which helps where a layer has no speeds or classes."""
+    turns = np.argsort(np.abs(angle).round(3), kind="stable")
+    turns = turns[np.abs(angle[turns]) < _STRAIGHT_ON]
+    straightest_out, straightest_in = (
+        turns[np.unique(edge[turns], return_index=True)[1]] for edge in (source, target)
+    )
+    mutual = np.intersect1d(straightest_out, straightest_in)
+    stroke = components(np.column_stack([source[mutual], target[mutual]]), len(length_m))
+    stroke_m = np.bincount(stroke, length_m)[stroke]
+    return np.asarray(np.clip(np.log(stroke_m / _USUAL_STROKE_M) / 2, -1, 1))
 
 
 def _grid(xy: Array, vertex_link: Array) -> tuple[Array, Array, Array]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import glob
 import hashlib
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -14,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import platformdirs
-import pyarrow as pa
 import pyproj
 import safetensors
 import safetensors.numpy
@@ -122,7 +122,7 @@ def _store(network: Network, path: Path) -> None:
         for name, value in getattr(network, group)._asdict().items()
     }
     for name, table in (("rows", network.rows), ("labels", network.node_labels.to_frame("label"))):
-        arrays[name] = np.frombuffer(pa.ipc.serialize_pandas(table), np.uint8)
+        arrays[name] = np.frombuffer(table.to_parquet(compression=None), np.uint8)
     about = {"plane": network.plane, "crs": network.crs.to_wkt(), "report": network.report}
     metadata = {"about": json.dumps(about), "digest": _arrays_digest(arrays)}
     # A cache that cannot be written only costs time.
@@ -153,8 +153,8 @@ def _load(path: Path) -> Network | None:
     }
     return Network(
         **groups,
-        rows=pa.ipc.deserialize_pandas(arrays["rows"]),
-        node_labels=pa.ipc.deserialize_pandas(arrays["labels"])["label"],
+        rows=pd.read_parquet(io.BytesIO(arrays["rows"].data)),
+        node_labels=pd.read_parquet(io.BytesIO(arrays["labels"].data))["label"],
         plane=Plane(*about["plane"]),
         crs=pyproj.CRS.from_wkt(about["crs"]),
         report=about["report"],

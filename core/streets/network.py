@@ -33,12 +33,13 @@ class Shapes(NamedTuple):
 
 
 class Graph(NamedTuple):
-    is_open: Array  # by edge, as are the next six
+    is_open: Array  # by edge, as are the next seven
     length_m: Array
     speed_ms: Array
     cost: Array  # of driving the whole edge
     tail_xy: Array
     exits: Array
+    prominence: Array  # -1 to 1: how far the street runs on without a turn
     turn_start: Array
     turn_edge: Array  # by turn, as are the next two
     turn_cost: Array

@@ -18,7 +18,8 @@ def drive(graph: Graph, rng: np.random.Generator, length_m: float) -> tuple[Arra
     """Legs of about this length, and the numbers of those on which the driver has an errand."""
     open_edges = np.flatnonzero(graph.is_open)
     edges = [int(rng.choice(open_edges))]
-    taste = (rng.uniform(0.0, 1.3), rng.lognormal(0.1, 0.7), rng.uniform(0.03, 0.4))
+    haste, turn_dislike = rng.uniform(0.0, 1.3), rng.lognormal(0.1, 0.7)
+    taste = (haste, turn_dislike, rng.uniform(0.03, 0.4), rng.uniform(0.0, 0.3))
     seed = int(rng.integers(1 << 30))
     errands, turns_back = [], []
     for share in rng.dirichlet(np.full(1 + rng.poisson(min(length_m / 4000, 3)), 2.0)):
@@ -41,10 +42,10 @@ def drive(graph: Graph, rng: np.random.Generator, length_m: float) -> tuple[Arra
 
 @kernel
 def _cheapest_way(
-    graph: Graph, start: int, length_m: float, taste: tuple[float, float, float], seed: int, pick: float
+    graph: Graph, start: int, length_m: float, taste: tuple[float, ...], seed: int, pick: float
 ) -> Array:
     """This driver's way to a random place about `length_m` away, or as far as streets lead."""
-    haste, turn_dislike, whim = taste
+    haste, turn_dislike, whim, love_of_main_roads = taste
     came_from = np.full(len(graph.cost), -1, np.int32)
     queue = [(0.0, 0.0, np.int64(start), np.int64(start))]
     destinations = [np.int64(start)]
@@ -64,6 +65,7 @@ def _cheapest_way(
                 mixed = ((onto // 2 + seed) * 0x1E3779B97F4A7C15 >> 20) * 0x2545F4914F6CDD1D
                 liking = np.exp(whim * 3.46 * ((mixed >> 30 & 1023) / 1023 - 0.5))
                 step = graph.length_m[onto] * (11.0 / graph.speed_ms[onto]) ** haste * liking
+                step *= 1 - love_of_main_roads * graph.prominence[onto]
                 step += graph.turn_cost[turn] / COST_UNITS_IN_M * turn_dislike
                 step += _U_TURN_M * (onto == edge ^ 1)
                 heapq.heappush(queue, (cost + step, driven_m + graph.length_m[onto], onto, edge))

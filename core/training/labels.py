@@ -1,8 +1,9 @@
 """Label a lattice's moves against true routes, and the loss that follows from the labels.
 
-A label is a bonus in nats: positive for true streets entered, negative for false ones. Paths
-weighted by score plus bonus are the target, so a lattice that lacks the true route still
-teaches the nearest one, and no label has to say where exactly each fix was.
+A move's label is its fault in nats: for false streets, false turns and missed ends. Paths
+weighted by score less fault are the target, so a lattice that lacks the true route still
+teaches the nearest one, and no label has to say where exactly each fix was. True streets earn
+nothing: if they did, driving them twice would pay.
 """
 
 from __future__ import annotations
@@ -14,17 +15,17 @@ from ..matching.inference import Dag, posteriors
 from ..matching.lattice import Lattice
 from ..matching.moves import BREAK, END, LEAVE, PATH, RETURN, START
 from ..metrics import TokenRoutes
-from ..streets.network import Stretches
+from ..streets.network import Network, Stretches
 
-_STREET_NATS, _METRES_IN_NAT, _MOST_NATS = 2.5, 25.0, 9.0
-_FALSE_TURN, _JUMP, _OFF, _SKIP = -6.0, -3.0, -0.8, -2.0
-_FAR_M = 70.0
+_STREET_NATS, _METRES_IN_NAT, _MOST_NATS = 3.0, 20.0, 10.0
+_FALSE_TURN, _JUMP, _OFF, _SKIP = 7.0, 4.0, 1.0, 2.0
+_FAR_M = 90.0
 
 
-def loss_and_gradient(dag: Dag, scores: Array, bonus: Array) -> tuple[float, Array]:
+def loss_and_gradient(dag: Dag, scores: Array, faults: Array) -> tuple[float, Array]:
     """The negative log-likelihood of the labels, up to a constant, and its slope in each score."""
     believed, log_all = posteriors(dag, scores)
-    wanted, log_true = posteriors(dag, scores + bonus)
+    wanted, log_true = posteriors(dag, scores - faults)
     return log_all - log_true, believed - wanted
 
 
@@ -34,14 +35,16 @@ def _token(stretches: Stretches, stretch: int, edge: int) -> int:
 
 
 @inlined
-def _street_bonus(stretches: Stretches, edge: int, is_true: Array) -> float:
-    true_m, begin_m = -1.0, 0.0
+def _fault(metres: float) -> float:
+    return min(_STREET_NATS + metres / _METRES_IN_NAT, _MOST_NATS) if metres > 0 else 0.0
+
+
+@inlined
+def _least(stretches: Stretches, edge: int, by_token: Array) -> float:
+    least = np.inf
     for stretch in range(stretches.start[edge // 2], stretches.start[edge // 2 + 1]):
-        if is_true[_token(stretches, stretch, edge)]:
-            true_m = max(true_m, 0.0) + stretches.end_m[stretch] - begin_m
-        begin_m = stretches.end_m[stretch]
-    nats = min(_STREET_NATS + (true_m if true_m >= 0 else begin_m) / _METRES_IN_NAT, _MOST_NATS)
-    return nats if true_m >= 0 else -nats
+        least = min(least, by_token[_token(stretches, stretch, edge)])
+    return least
 
 
 @inlined
@@ -57,38 +60,51 @@ def _is_true_turn(stretches: Stretches, edge: int, onto: int, turns: set[int]) -
     return left == entered or (left << 32) + entered in turns
 
 
+def label_moves(network: Network, lattice: Lattice, truth: TokenRoutes) -> Array:
+    return _label(network.stretches, network.graph.length_m, network.row_length_m, lattice, truth)
+
+
 @kernel
-def label_moves(stretches: Stretches, lattice: Lattice, truth: TokenRoutes) -> Array:
-    dag, nodes, anchors = lattice.dag, lattice.nodes, lattice.anchors
-    bonus = np.zeros(len(lattice.moves), np.float32)
-    is_true = np.zeros(2 * stretches.row.max() + 2, np.bool_)
+def _label(
+    stretches: Stretches, edge_m: Array, row_m: Array, lattice: Lattice, truth: TokenRoutes
+) -> Array:
+    dag, nodes, run_trip = lattice.dag, lattice.nodes, lattice.anchors.run_trip
+    faults = np.zeros(len(lattice.moves), np.float32)
+    # How much of the true route lies before and after each of its streets; infinite for others.
+    before_m, after_m = np.full(2 * len(row_m), np.inf), np.full(2 * len(row_m), np.inf)
     index = 0
-    for run in range(len(anchors.run_trip)):
-        trip = anchors.run_trip[run]
+    for run, trip in enumerate(run_trip):
         route = truth.tokens[truth.start[trip] : truth.start[trip + 1]]
-        is_true[route] = True
+        along_m = np.cumsum(row_m[route // 2])
+        for place, token in enumerate(route):
+            before_m[token] = min(before_m[token], along_m[place - 1] if place else 0.0)
+            after_m[token] = along_m[-1] - along_m[place]
         turns = set((route[:-1] << 32) + route[1:])
-        while index < len(bonus) and dag.target[index] < dag.run_start[run + 1]:
+        is_first = run == 0 or run_trip[run - 1] != trip
+        is_last = run == len(run_trip) - 1 or run_trip[run + 1] != trip
+        while index < len(faults) and dag.target[index] < dag.run_start[run + 1]:
             kind, a, b = lattice.moves[index].kind, nodes[dag.source[index]], nodes[dag.target[index]]
-            edge, total = a.edge if kind <= PATH else -1, 0.0
-            was_true = edge >= 0 and _street_bonus(stretches, edge, is_true) > 0
+            edge, fault = a.edge, 0.0
+            was_true = edge >= 0 and _least(stretches, edge, before_m) < np.inf
+            if kind == END and was_true and is_last:
+                fault += _fault(_least(stretches, edge, after_m))
             for onto in lattice.path_edges[lattice.path_start[index] : lattice.path_start[index + 1]]:
-                nats = _street_bonus(stretches, onto, is_true)
-                if nats > 0 and was_true and not _is_true_turn(stretches, edge, onto, turns):
-                    total += _FALSE_TURN
-                else:
-                    # A break must not earn a street's bonus a second time.
-                    total += min(nats, _STREET_NATS) if kind in (BREAK, RETURN) else nats
-                edge, was_true = onto, nats > 0
+                missed_m = _least(stretches, onto, before_m)
+                if missed_m == np.inf:
+                    fault += _fault(edge_m[onto])
+                elif kind == START and is_first:
+                    fault += _fault(missed_m)
+                elif kind <= PATH and was_true and not _is_true_turn(stretches, edge, onto, turns):
+                    fault += _FALSE_TURN
+                edge, was_true = onto, missed_m < np.inf
             if kind <= PATH:
-                total += _SKIP * (b.anchor - a.anchor - 1)
-            elif kind < START:
-                total += _JUMP * (2 * (kind == BREAK) + (kind == LEAVE) + (kind == RETURN))
+                fault += _SKIP * (b.anchor - a.anchor - 1)
+            fault += _JUMP * (2 * (kind == BREAK) + (kind == LEAVE) + (kind == RETURN))
             if b.edge >= 0:
-                total -= max(b.distance_m - _FAR_M, 0.0) / _METRES_IN_NAT
+                fault += max(b.distance_m - _FAR_M, 0.0) / _METRES_IN_NAT
             elif kind != END:
-                total += _OFF
-            bonus[index] = total
+                fault += _OFF
+            faults[index] = fault
             index += 1
-        is_true[route] = False
-    return bonus
+        before_m[route] = after_m[route] = np.inf
+    return faults

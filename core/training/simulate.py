@@ -32,6 +32,15 @@ class Fleet:
     noise_m: float | None = None
     length_m: float | None = None
 
+    def __post_init__(self) -> None:
+        for name, value, least, most in (
+            ("interval", self.interval_s, 1, 900),
+            ("noise", self.noise_m, 0, 200),
+            ("length", self.length_m, _SHORTEST_TRIP_M, 1e6),
+        ):
+            if value is not None and not least <= value <= most:
+                raise InputError(f"The {name} must be from {least:,.0f} to {most:,.0f}, not {value:g}.")
+
 
 def simulate(
     network: Network, count: int, seed: int, fleet: Fleet | None = None
@@ -149,7 +158,7 @@ def _with_gps_error(xy: Array, seconds: Array, noise_m: float | None, rng: np.ra
     is_city = rng.random() < 0.45
     if noise_m is None:
         noise_m = rng.lognormal(np.log(9.0 if is_city else 3.5), 0.45)
-    keep = np.exp(-1 / rng.lognormal(np.log(30), 0.8))
+    keep = np.exp(-1 / rng.lognormal(np.log(45), 0.8))
     start = keep * rng.normal(size=(1, 2))
     drift = lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=xy.shape), 0, start)[0]
     place = xy[seconds]
@@ -161,7 +170,7 @@ def _with_gps_error(xy: Array, seconds: Array, noise_m: float | None, rng: np.ra
     canyons = np.cos(place @ waves + rng.uniform(0, 2 * np.pi, 5)).sum(axis=1) / 1.6
     swell = np.exp(np.minimum(canyons, 2.0) * rng.uniform(*((0.3, 0.9) if is_city else (0.0, 0.45))))
     tails = np.exp(rng.normal(size=len(place)) * rng.uniform(0, 0.6) * min(1.0, step_s / 15))
-    error *= (np.minimum(noise_m * swell, max(noise_m, 45.0)) * tails)[:, None]
+    error *= (np.minimum(noise_m * swell, max(noise_m, 55.0)) * tails)[:, None]
     is_outlier = rng.random(len(place)) < rng.choice([0, 0.003, 0.02], p=[0.5, 0.3, 0.2])
     error[is_outlier] += rng.normal(size=(is_outlier.sum(), 2)) * rng.uniform(4, 20) * noise_m
     return np.asarray(place + error)

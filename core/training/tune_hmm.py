@@ -24,8 +24,8 @@ _PULL_TO_START = 0.002
 def fit(sets: Sequence[Labelled], start: Tuning, iterations: int) -> Tuning:
     """Maximise the likelihood of the true routes, on lattices that were built with `start`."""
     lattices = [LatticeBuilder(one.network, start).build(one.fixes) for one in sets]
-    bonuses = [
-        label_moves(one.network.stretches, lattice, one.truth)
+    labels = [
+        label_moves(one.network, lattice, one.truth)
         for one, lattice in zip(sets, lattices, strict=True)
     ]
     anchors = sum(len(lattice.anchors.records) for lattice in lattices)
@@ -37,13 +37,13 @@ def fit(sets: Sequence[Labelled], start: Tuning, iterations: int) -> Tuning:
 
     def loss(change: Array) -> float:
         total = 0.0
-        for one, lattice, bonus in zip(sets, lattices, bonuses, strict=True):
+        for one, lattice, faults in zip(sets, lattices, labels, strict=True):
             copy = lattice._replace(
                 anchors=lattice.anchors._replace(records=lattice.anchors.records.copy()),
                 hmm_scores=lattice.hmm_scores.copy(),
             )
             adapt_to_each_run(one.network.graph, copy, tuning_at(change))
-            total += loss_and_gradient(copy.dag, copy.hmm_scores, bonus)[0]
+            total += loss_and_gradient(copy.dag, copy.hmm_scores, faults)[0]
         return float(total / anchors + _PULL_TO_START * change @ change)
 
     options = {"maxiter": iterations, "eps": 1e-3}

@@ -34,6 +34,8 @@ def demo() -> None:
         print("Matching the sample. The first run compiles the matcher, which takes a minute.")
         finish(dock)
         result, screenshot = Path(output, "demo.gpkg"), Path(output, "demo.png")
+        iface.messageBar().clearWidgets()
+        finish(dock)
         iface.mainWindow().grab().save(str(screenshot))
         dock.workspace.save(dock.workspace.review, result)
         finish(dock)

@@ -7,6 +7,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
     QHeaderView,
+    QLabel,
     QTableWidget,
     QTableWidgetItem,
     QWidget,
@@ -43,7 +44,7 @@ class OverviewTab(ResultTab):
             row(self.figure, self.legend),
             self.holder,
             self.readout,
-            row(label("Map shows"), self.on_map),
+            row(QLabel("Map shows"), self.on_map),
         )
         self.kind.activated.connect(self._show_kind)
         self.figure.activated.connect(self._draw)

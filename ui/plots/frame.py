@@ -31,8 +31,9 @@ class PlotFrame(pg.GraphicsLayoutWidget):
             plot.hideButtons()
             plot.setLabel("left", title)
             plot.getAxis("left").setWidth(50)
-            plot.getAxis("left").enableAutoSIPrefix(False)
-            plot.getAxis("bottom").enableAutoSIPrefix(False)
+            for side in ("left", "bottom"):
+                plot.getAxis(side).enableAutoSIPrefix(False)
+                plot.getAxis(side).setStyle(maxTickLevel=1)
             plot.getAxis("bottom").setStyle(showValues=plot is self.plots[-1])
         self.scene().sigMouseMoved.connect(lambda at: self.hovered.emit(self._x_at(at)))
         self.scene().sigMouseClicked.connect(self._click)

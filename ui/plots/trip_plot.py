@@ -10,7 +10,7 @@ from ..results.trip import Trip
 from .frame import PlotFrame
 
 _SERIES = {"distance_m": "Distance, m", "confidence": "Confidence", "speed_kmh": "km/h"}
-_MOST_FIXES_WITH_DOTS = 150
+_MOST_FIXES_WITH_DOTS = 80
 
 
 class TripPlot(PlotFrame):

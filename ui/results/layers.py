@@ -126,14 +126,14 @@ class ResultLayers:
             layer.reload()
             layer.triggerRepaint()
 
-    def store_styles(self, path: Path) -> None:
-        """Put the layers' styles, as they look now, in a copy of the result."""
+    def store_styles(self) -> None:
+        """Put the layers' styles, as they look now, in the result's file."""
         look = QgsMapLayer.StyleCategory
         categories = look.Symbology | look.Labeling | look.Rendering
         for role, layer in self.present():
             kind = _KINDS[role]
             if kind.style is not None:
-                target = open_table(path, kind.table)
+                target = open_table(self.path, kind.table, writable=True)
                 target.importNamedStyle(_style_of(layer, categories), categories)
                 target.saveStyleToDatabase(kind.title, "", kind.default_style, "")
 

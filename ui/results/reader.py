@@ -19,8 +19,11 @@ def table_address(path: Path, table: str) -> str:
     return f"{path}|layername={table}"
 
 
-def open_table(path: Path, table: str, title: str = "") -> QgsVectorLayer:
+def open_table(
+    path: Path, table: str, title: str = "", *, writable: bool = False
+) -> QgsVectorLayer:
     options = QgsVectorLayer.LayerOptions(False)
+    options.forceReadOnly = not writable
     options.skipCrsValidation = True
     layer = QgsVectorLayer(table_address(path, table), title or table, "ogr", options)
     if not layer.isValid():

@@ -20,6 +20,7 @@ from qgis.core import (
     QgsSymbolLayer,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtGui import QColor
 
 from . import matchers
 
@@ -28,20 +29,24 @@ _HEAT = ("#fed976", "#fd9a42", "#f0512a", "#bd0026", "#5c0020")
 _FIX = "make_point(fix_x, fix_y)"
 _BY_MATCHER = f"if(matcher = 'hmm', '{matchers.HMM_COLOUR}', '{matchers.MODEL_COLOUR}')"
 _ARROWS_WITHIN_SCALE = 40_000
+_INK = "#1a1a1a"
+# Both routes lie right of the way of travel, so that out and back stay apart too.
+_OFFSETS = (0.6, 1.7)
 
 
 def routes(layer: QgsVectorLayer, names: Sequence[str]) -> None:
-    _categorize(layer, "matcher", [(n, _route(n, 0.7), matchers.title(n)) for n in names])
+    offsets = dict(zip(names, _OFFSETS))
+    lines = [(n, _route(n, 0.7, offset), matchers.title(n)) for n, offset in offsets.items()]
+    _categorize(layer, "matcher", lines)
     # QGIS's yellow would hide which matcher a selected route belongs to.
-    selected = _route(names[0], 1.1)
-    for symbol_layer in selected.symbolLayers():
-        _follow(symbol_layer, "Offset", f"if(matcher = 'hmm', {_offset('hmm')}, {_offset('')})")
-    _follow(selected.symbolLayer(0), "StrokeColor", _BY_MATCHER)
-    _follow(selected.symbolLayer(1).subSymbol().symbolLayer(0), "FillColor", _BY_MATCHER)
-    casing = selected.symbolLayer(0).clone()
-    casing.setWidth(1.7)
-    _follow(casing, "StrokeColor", "'#1a1a1a'")
-    selected.insertSymbolLayer(0, casing)
+    selected = _route(names[0], 1, 0)
+    line, arrows = selected.symbolLayers()
+    _follow(line, "StrokeColor", _BY_MATCHER)
+    _follow(arrows.subSymbol().symbolLayer(0), "FillColor", _BY_MATCHER)
+    arrows.subSymbol().symbolLayer(0).setStrokeColor(QColor(_INK))
+    selected.insertSymbolLayer(0, _line(_INK, 1.4).takeSymbolLayer(0))
+    for part in selected.symbolLayers():
+        _follow(part, "Offset", f"if(matcher = 'hmm', {offsets.get('hmm', 0)}, {_OFFSETS[0]})")
     layer.selectionProperties().setSelectionSymbol(selected)
     layer.selectionProperties().setSelectionRenderingMode(Qgis.SelectionRenderingMode.CustomSymbol)
 
@@ -55,7 +60,7 @@ def trip_fixes(layer: QgsVectorLayer, names: Sequence[str]) -> None:
     """Each raw fix, linked to where each matcher put it."""
     link = _line("#555555", 0.3)
     _follow(link.symbolLayer(0), "StrokeColor", _BY_MATCHER)
-    fix = _marker("circle", "white", 2, outline_color="#1a1a1a", outline_width="0.35")
+    fix = _marker("circle", "white", 2, outline_color=_INK, outline_width="0.35")
     symbol = _marker("circle", "#555555", 1.1, outline_style="no")
     _follow(symbol.symbolLayer(0), "FillColor", _BY_MATCHER)
     symbol.appendSymbolLayer(_generated(f"make_line({_FIX}, $geometry)", "Line", link))
@@ -75,7 +80,7 @@ def corrections(layer: QgsVectorLayer, names: Sequence[str]) -> None:
     kinds = [
         ("pin", _marker("square", "#009e73", 3.2), "Pinned fix"),
         ("via", _marker("star", "#009e73", 5), "Via point"),
-        ("ignore", _marker("cross_fill", "#1a1a1a", 3.6, angle="45"), "Ignored fix"),
+        ("ignore", _marker("cross_fill", _INK, 3.6, angle="45"), "Ignored fix"),
     ]
     _categorize(layer, "kind", kinds)
 
@@ -111,18 +116,13 @@ def sample_points(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_marker("circle", "#5f6368", 1, outline_style="no")))
 
 
-def _offset(matcher: str) -> float:
-    """Both lie right of the way of travel, so that out and back stay apart too."""
-    return 1.6 if matcher == "hmm" else 0.6
-
-
-def _route(matcher: str, width: float) -> QgsLineSymbol:
-    symbol = _line(matchers.colour(matcher), width, _offset(matcher))
-    arrow = _marker("filled_arrowhead", matchers.colour(matcher), 2.6 + width, offset="0.8,0")
-    arrows = QgsMarkerLineSymbolLayer(True, 26)
+def _route(matcher: str, width: float, offset: float) -> QgsLineSymbol:
+    symbol = _line(matchers.colour(matcher), width, offset)
+    arrow = _marker("filled_arrowhead", matchers.colour(matcher), 3 + 1.5 * width, offset="1,0")
+    arrows = QgsMarkerLineSymbolLayer(True, 30)
     arrows.setSubSymbol(arrow)
-    arrows.setOffset(_offset(matcher))
-    arrows.setOffsetAlongLine(19 if matcher == "hmm" else 6)
+    arrows.setOffset(offset)
+    _follow(arrows, "OffsetAlongLine", "if(matcher = 'hmm', 21, 6)")
     _follow(arrows, "LayerEnabled", f"coalesce(@map_scale, 0) < {_ARROWS_WITHIN_SCALE}")
     symbol.appendSymbolLayer(arrows)
     return symbol

@@ -159,7 +159,7 @@ class Workspace(QObject):
         if path.resolve() in {file.resolve() for file in files if file}:
             raise OutputError(f"{path} is open in this project. Choose another name.")
         yield Stage("Saving", 0, 1)
-        result.store_styles(old)
+        result.store_styles()
         yield Ask("save", {"result": old, "output": path})
         result.move_to(path)
         review.reader = Reader(path)
@@ -201,6 +201,7 @@ class Workspace(QObject):
         self.view.canvas.stopRendering()
         yield Ask("summarise", {"result": review.layers.path})
         review.layers.show_summary(role)
+        review.layers.store_styles()
 
     def _set_review(self, review: Review | None) -> None:
         previous, self.review = self.review, review

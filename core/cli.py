@@ -1,0 +1,170 @@
+"""The `streetmatch` command. Heavy imports wait until a command runs, so `--help` is instant."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from .errors import InputError, StreetMatchError
+from .settings import DATE_ORDERS, DEVICE_CHOICES, DIRECTIONS, MATCHER_CHOICES, Settings
+
+_INTERRUPTED = 130
+_NONE = 'recognised by name; "" for none'
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        names = {field.name for field in dataclasses.fields(Settings)}
+        chosen = {k: v for k, v in vars(arguments).items() if k in names and v is not None}
+        summary = arguments.run(arguments, Settings(**chosen))
+    except StreetMatchError as error:
+        print(f"streetmatch: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("streetmatch: cancelled; nothing was written.", file=sys.stderr)
+        return _INTERRUPTED
+    print(json.dumps(summary) if arguments.json else _in_words(summary, arguments.output))
+    return 0
+
+
+def _match(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+    layout = "{percentage:3.0f}% |{bar:30}| {elapsed} {desc}"
+    with tqdm(total=1.0, desc="Starting", bar_format=layout, disable=arguments.quiet, mininterval=0.2) as bar:
+        from .job import match_to_file
+
+        def progress(fraction: float, stage: str) -> None:
+            bar.update(fraction - bar.n)
+            if stage != bar.desc:
+                bar.set_description_str(stage)
+
+        return match_to_file(
+            arguments.streets,
+            arguments.points,
+            arguments.output,
+            settings,
+            reference=arguments.reference,
+            overwrite=arguments.overwrite,
+            progress=progress,
+        )
+
+
+def _evaluate(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+    from . import files, job
+    from .spreadsheet import as_cell
+
+    inputs = (arguments.streets, arguments.routes, arguments.reference)
+    metrics, summary = job.evaluate_routes(*inputs, settings)
+    if arguments.output:
+        job.refuse_to_replace(arguments.output, *inputs)
+        with files.replacing(arguments.output, arguments.overwrite) as draft:
+            metrics.map(as_cell).to_csv(draft, index=False, encoding="utf-8-sig")
+    return summary
+
+
+def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+    from . import files, job, result
+    from .streets.cache import prepare
+    from .training.simulate import Fleet, simulate
+    from .training.simulated_file import write_simulation
+
+    fleet = Fleet(arguments.interval, arguments.noise, arguments.length)
+    if arguments.trips < 1 or arguments.seed < 0:
+        raise InputError("--trips must be 1 or more, and --seed 0 or more.")
+    job.refuse_to_replace(arguments.output, arguments.streets)
+    with files.replacing(result.geopackage_path(arguments.output), arguments.overwrite) as draft:
+        network = prepare(arguments.streets, settings)
+        trips, routes = simulate(network, arguments.trips, arguments.seed, fleet)
+        write_simulation(draft, network, trips, routes)
+    return {"trips": len(trips), "points": len(trips.lon), "notes": ["These trips are simulated."]}
+
+
+def _in_words(summary: dict[str, Any], output: Path | None) -> str:
+    lines = [", ".join(f"{key}: {summary[key]:,}" for key in ("trips", "points") if key in summary)]
+    if streets := summary.get("streets"):
+        dropped = "".join(f", {count:,} {why}" for why, count in streets["dropped"].items())
+        lines.append(f"streets ({streets['kind']}): {streets['used']:,} used{dropped}")
+        lines.append(f"directions: {streets['oneway']}")
+    for matcher, statuses in summary.get("statuses", {}).items():
+        device = "cpu" if matcher == "hmm" else summary["device"]
+        counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+        lines.append(f"{matcher} ({device}, {summary['match_seconds'][matcher]:.2f} s): {counts}")
+    for matcher, metrics in summary.get("metrics", {}).items():
+        figures = ", ".join(f"{k} {v:.3f}" for k, v in metrics.items() if isinstance(v, float))
+        lines.append(f"{matcher}, {metrics['kind']} against {metrics['against']}: {figures}")
+    lines.extend(summary.get("notes", ()))
+    return "\n".join([*lines, f"Wrote {output}"] if output else lines)
+
+
+def _codes(text: str) -> dict[str, str]:
+    pairs = [pair.rpartition("=") for pair in text.split(",")]
+    return {code: direction.strip() for code, _, direction in pairs}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="streetmatch", description="Match GPS points to streets.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Any, about: str, output: str, *inputs: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=about, description=about)
+        sub.set_defaults(run=run)
+        for what in ("streets", *inputs):
+            sub.add_argument(what, metavar=what.upper())
+        sub.add_argument("-o", "--output", type=Path, required=name != "evaluate", metavar=output)
+        sub.add_argument("--overwrite", action="store_true", help="replace an existing output")
+        sub.add_argument("--json", action="store_true", help="print the summary as JSON")
+        _add_street_options(sub)
+        return sub
+
+    match = command("match", _match, "Find the routes that were driven.", "OUT.gpkg", "points")
+    match.add_argument("--matcher", choices=MATCHER_CHOICES, help="default: both")
+    match.add_argument("--model", metavar="FILE", help="use this in place of the bundled model")
+    match.add_argument("--reference", metavar="ROUTES", help="true routes to measure accuracy by")
+    match.add_argument("--threads", type=int, metavar="N", help="default: the cores, at most 8")
+    match.add_argument("--device", choices=DEVICE_CHOICES, help="default: auto")
+    match.add_argument("--quiet", action="store_true", help="show no progress bar")
+    _add_point_options(match)
+
+    about = "Score routes against reference routes."
+    command("evaluate", _evaluate, about, "OUT.csv", "routes", "reference")
+
+    simulate = command("simulate", _simulate, "Simulate GPS trips with true routes.", "OUT.gpkg")
+    simulate.add_argument("--trips", type=int, default=100, metavar="N", help="default: 100")
+    simulate.add_argument("--interval", type=float, metavar="SECONDS", help="default: 1 to 120")
+    simulate.add_argument("--noise", type=float, metavar="METRES", help="default: varied")
+    simulate.add_argument("--length", type=float, metavar="METRES", help="default: varied")
+    simulate.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def _add_street_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the streets")
+    group.add_argument("--streets-layer", metavar="NAME")
+    group.add_argument("--streets-crs", metavar="CRS", help="such as EPSG:2263")
+    group.add_argument("--segment-id-field", metavar="FIELD", help=_NONE)
+    group.add_argument("--oneway-field", metavar="FIELD", help=_NONE)
+    meanings = f"each code means one of {', '.join(DIRECTIONS)}"
+    group.add_argument("--oneway-codes", type=_codes, metavar="CODE=MEANING,...", help=meanings)
+
+
+def _add_point_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading the points")
+    group.add_argument("--points-layer", metavar="NAME")
+    group.add_argument("--points-crs", metavar="CRS")
+    for role in ("trip", "time", "date", "x", "y"):
+        group.add_argument(f"--{role}-field", metavar="FIELD", help=_NONE)
+    group.add_argument("--source-id-field", metavar="FIELD", help="default: the feature id or row")
+    group.add_argument("--time-zone", metavar="ZONE", help="of times with no offset; default: UTC")
+    group.add_argument("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2024")
+    group.add_argument("--carry", action="append", metavar="FIELD", help="copy a field to the routes")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

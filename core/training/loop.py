@@ -1,0 +1,70 @@
+"""Train a `lattice` model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+
+from ...models.lattice import LatticeConfig, LatticeTransformer
+from ..matching.decode import decode
+from ..matching.lattice import Lattice
+from ..matching.route import assemble
+from ..matching.tokenizer import ANCHOR_FEATURES, MOVE_FEATURES, NODE_FEATURES, tokenize
+from ..metrics import compare, pooled
+from ..transformer import as_tokens, corrections_to_scores
+from .corpus import Labelled
+from .examples import Example, join
+from .labels import loss_and_gradient
+
+_EXAMPLES_IN_BATCH = 6
+_LEARNING_RATE = 3e-3
+_WEIGHT_DECAY = 0.05
+_WARM_UP_STEPS = 200
+
+
+def new_model(seed: int) -> LatticeTransformer:
+    torch.manual_seed(seed)
+    return LatticeTransformer(LatticeConfig(ANCHOR_FEATURES, NODE_FEATURES, MOVE_FEATURES))
+
+
+def train(
+    model: LatticeTransformer, examples: Sequence[Example], steps: int, seed: int, device: str
+) -> Iterator[float]:
+    """Take `steps` steps, yielding each one's loss for one anchor."""
+    rng = np.random.default_rng(seed)
+    matrices = [p for name, p in model.named_parameters() if p.ndim > 1 and "bias" not in name]
+    others = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
+    groups = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+    optimiser = torch.optim.AdamW(
+        groups, _LEARNING_RATE, (0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
+    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
+    )
+    for _ in range(steps):
+        batch = join([examples[i] for i in rng.integers(len(examples), size=_EXAMPLES_IN_BATCH)])
+        corrections = model(as_tokens(batch.features, device))
+        scores = batch.hmm_scores + corrections.detach().cpu().numpy()
+        loss, gradient = loss_and_gradient(batch.dag, scores, batch.faults)
+        anchors = len(batch.features.anchors)
+        optimiser.zero_grad()
+        corrections.backward(torch.from_numpy(gradient / anchors).to(device))
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
+        optimiser.step()
+        schedule.step()
+        yield loss / anchors
+
+
+def mismatch(
+    model: LatticeTransformer | None, labelled: Labelled, lattice: Lattice, device: str
+) -> float:
+    """The route mismatch of a model, or of the HMM if there is none."""
+    network, scores = labelled.network, lattice.hmm_scores
+    if model is not None:
+        scores = scores + corrections_to_scores(model, tokenize(network.graph, lattice), device)
+    decoded = decode(network.graph, lattice, scores)
+    routes = assemble(network, labelled.fixes, lattice.anchors, decoded)
+    found = routes.tokens(len(labelled.truth.start) - 1)
+    return pooled(compare(found, labelled.truth, network.row_length_m))["mismatch"]
