@@ -94,7 +94,9 @@ class BatchMatcher:
             routes = assemble(network, fixes._replace(xy=raw_xy), lattice.anchors, decoded)
             batch.tables.extend(layers.of(matcher.name, routes).items())
             counts = np.bincount(routes.status[fixes.role != VIA], minlength=len(STATUSES))
-            batch.statuses[matcher.name] = Counter(dict(zip(STATUSES, counts.tolist(), strict=True)))
+            batch.statuses[matcher.name] = Counter(
+                dict(zip(STATUSES, counts.tolist(), strict=True))
+            )
             tokens[matcher.name] = routes.tokens(trips.stop - trips.start)
             charge(matcher.name)
 

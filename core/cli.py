@@ -37,7 +37,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _match(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
     layout = "{percentage:3.0f}% |{bar:30}| {elapsed} {desc}"
-    with tqdm(total=1.0, desc="Starting", bar_format=layout, disable=arguments.quiet, mininterval=0.2) as bar:
+    with tqdm(
+        total=1.0, desc="Starting", bar_format=layout, disable=arguments.quiet, mininterval=0.2
+    ) as bar:
         from .job import match_to_file
 
         def progress(fraction: float, stage: str) -> None:
@@ -112,7 +114,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="streetmatch", description="Match GPS points to streets.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: Any, about: str, output: str, *inputs: str) -> argparse.ArgumentParser:
+    def command(
+        name: str, run: Any, about: str, output: str, *inputs: str
+    ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=about, description=about)
         sub.set_defaults(run=run)
         for what in ("streets", *inputs):
@@ -163,7 +167,9 @@ def _add_point_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--source-id-field", metavar="FIELD", help="default: the feature id or row")
     group.add_argument("--time-zone", metavar="ZONE", help="of times with no offset; default: UTC")
     group.add_argument("--date-order", choices=DATE_ORDERS, help="for dates such as 01/02/2024")
-    group.add_argument("--carry", action="append", metavar="FIELD", help="copy a field to the routes")
+    group.add_argument(
+        "--carry", action="append", metavar="FIELD", help="copy a field to the routes"
+    )
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ def bare_kernel(function: _Function) -> _Function:
 
     Counting references to the arrays in a tuple can cost more than a hot loop's own work.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
     return cast(_Function, numba.njit(**options)(function))
 
 

@@ -40,7 +40,9 @@ class Corrections(NamedTuple):
         after = fix[is_via]
         trip = owners_of(fixes.trip_start)[after]
         following = np.minimum(after + 1, fixes.trip_start[trip + 1] - 1)
-        halfway = (fixes.seconds[after] + np.fmax(fixes.seconds[following], fixes.seconds[after])) / 2
+        halfway = (
+            fixes.seconds[after] + np.fmax(fixes.seconds[following], fixes.seconds[after])
+        ) / 2
         corrected = Fixes(
             fixes.trip_start + np.searchsorted(np.sort(after), fixes.trip_start),
             np.insert(pinned_xy, after + 1, xy[is_via], axis=0),
@@ -56,7 +58,11 @@ def locate(
 ) -> tuple[Corrections, int]:
     """The corrections whose fixes are among these trips, and how many are not."""
     found = []
-    trip_of = {key: trip for trip, key in enumerate(as_text(trips.table["trip_id"]))} if corrections else {}
+    trip_of = (
+        {key: trip for trip, key in enumerate(as_text(trips.table["trip_id"]))}
+        if corrections
+        else {}
+    )
     for correction in corrections:
         role = _ROLES[correction["kind"]]
         named = [correction["trip_id"], correction["after" if role == VIA else "source_id"]]

@@ -79,7 +79,9 @@ def match_to_file(
                 spools[layer] = stack.enter_context(pa.ipc.new_stream(file, table.schema))
             spools[layer].write_table(table)
 
-        crs, summary, info = _match(streets, points, settings, reference, corrections, report, spool)
+        crs, summary, info = _match(
+            streets, points, settings, reference, corrections, report, spool
+        )
         stack.close()
         report(_MATCHING_TO, "Writing the result")
         layers = {
@@ -220,7 +222,11 @@ def _tally(
     for name in names:
         scores = np.concatenate([batch.scores[name] for batch in batches])
         if has_truth.any():
-            metrics[name] = {"kind": "accuracy", "against": "reference", **pooled(scores[has_truth])}
+            metrics[name] = {
+                "kind": "accuracy",
+                "against": "reference",
+                **pooled(scores[has_truth]),
+            }
         elif np.isfinite(scores).any():
             other = next(other for other in names if other != name)
             metrics[name] = {"kind": "agreement", "against": other, **pooled(scores)}

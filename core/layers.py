@@ -59,7 +59,9 @@ class BatchLayers:
             "points": self._points(matcher, routes, driven, trip, trip_start),
         }
 
-    def metrics(self, matcher: str, scores: Array, is_accuracy: Array, other: str | None) -> pa.Table:
+    def metrics(
+        self, matcher: str, scores: Array, is_accuracy: Array, other: str | None
+    ) -> pa.Table:
         choice = np.where(np.isnan(scores[:, -1]), 2, is_accuracy)
         return pa.table(
             {
@@ -79,7 +81,9 @@ class BatchLayers:
         length_m = np.bincount(trip, segment_m, trips).astype(float)
         sure_m = np.bincount(trip, segment_m * drawn.segments["confidence"][driven], trips)
         fix_start = starts_by_owner(self._fix_trip, trips)
-        start_s, end_s = (pick.reduceat(self._seconds, fix_start[:-1]) for pick in (np.fmin, np.fmax))
+        start_s, end_s = (
+            pick.reduceat(self._seconds, fix_start[:-1]) for pick in (np.fmin, np.fmax)
+        )
 
         # A segment begins on the vertex that the one before it ends on.
         is_first = np.zeros(len(drawn.segments), bool)

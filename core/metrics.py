@@ -39,7 +39,11 @@ def compare(found: TokenRoutes, truth: TokenRoutes, row_m: Array) -> Array:
             continue
         ours, theirs = np.unique(route), np.unique(true)
         shared = _common(ours, theirs)
-        found_m, true_m, shared_m = row_m[ours // 2].sum(), row_m[theirs // 2].sum(), row_m[shared // 2].sum()
+        found_m, true_m, shared_m = (
+            row_m[ours // 2].sum(),
+            row_m[theirs // 2].sum(),
+            row_m[shared // 2].sum(),
+        )
         scores[trip, 0] = len(shared) / len(theirs)
         scores[trip, 1] = shared_m / true_m
         scores[trip, 2] = len(shared) / (len(ours) + len(theirs) - len(shared))

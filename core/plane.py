@@ -68,7 +68,8 @@ def transform(x: Array, y: Array, source: pyproj.CRS, target: pyproj.CRS) -> tup
             "Give the layer a CRS that is tied to the Earth."
         ) from error
     # pyproj reads an array of one as a scalar, which numpy deprecates.
-    new_x, new_y = transformer.transform(*((v.tolist() if len(v) == 1 else v) for v in (x, y)))
+    xs, ys = (values.tolist() if len(values) == 1 else values for values in (x, y))
+    new_x, new_y = transformer.transform(xs, ys)
     return np.asarray(new_x), np.asarray(new_y)
 
 

@@ -36,8 +36,10 @@ def read_seconds(times: pd.Series, dates: pd.Series | None, settings: Settings) 
         seconds = _from_numbers(as_numbers(text), zone)
     else:
         if sample.str.fullmatch(_CLOCK_ALONE).all():
-            day = "1970-01-01" if dates is None else as_text(dates).str.replace(
-                r"[T ]00:00:00.*$", "", regex=True
+            day = (
+                "1970-01-01"
+                if dates is None
+                else as_text(dates).str.replace(r"[T ]00:00:00.*$", "", regex=True)
             )
             text = day + " " + text
         seconds = _from_text(text, zone, settings.date_order)
@@ -73,7 +75,9 @@ def _from_numbers(numbers: pd.Series, zone: zoneinfo.ZoneInfo) -> Array:
     """Epoch times in any usual unit, 20240131235959, or a spreadsheet's days."""
     typical = abs(numbers.median())
     if 1.99e13 < typical < 2.1e13:
-        return _seconds(pd.to_datetime(as_text(numbers), format="%Y%m%d%H%M%S", errors="coerce"), zone)
+        return _seconds(
+            pd.to_datetime(as_text(numbers), format="%Y%m%d%H%M%S", errors="coerce"), zone
+        )
     steps = numbers.diff().abs()
     if 30_000 < typical < 60_000 and steps[steps > 0].median() < 0.01:
         local = ((numbers - _SPREADSHEET_EPOCH_DAYS) * _DAY_S).round(2)

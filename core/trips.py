@@ -166,7 +166,9 @@ def _used_fields(names: list[str], settings: Settings) -> list[str]:
     return list(dict.fromkeys(filter(None, used if has_position else [*used, *names[:12]])))
 
 
-def _positions(frame: pd.DataFrame, roles: dict[str, str], settings: Settings) -> tuple[Array, Array]:
+def _positions(
+    frame: pd.DataFrame, roles: dict[str, str], settings: Settings
+) -> tuple[Array, Array]:
     geometry = files.geometry_of(frame)
     crs: pyproj.CRS | None
     if geometry is not None and not (settings.x_field and settings.y_field):
@@ -215,5 +217,5 @@ def _coordinates(points: Array, kinds: list[str]) -> tuple[Array, Array]:
                 "Split them first, with QGIS's 'Multipart to singleparts'."
             )
         points = shapely.get_geometry(points, 0)
-    points = np.where(shapely.is_empty(points), None, points)
+    points = np.where(shapely.is_empty(points), np.array(None), points)
     return shapely.get_x(points), shapely.get_y(points)

@@ -60,7 +60,9 @@ def _encode(
     place = 0
     for shape in range(shapes):
         if is_multi:
-            place = _write_header(data, place, _MULTILINE, line_start[shape + 1] - line_start[shape])
+            place = _write_header(
+                data, place, _MULTILINE, line_start[shape + 1] - line_start[shape]
+            )
         for line in range(line_start[shape], line_start[shape + 1]):
             place = _write_header(data, place, _LINE, stop[line] - first[line])
             source, size = first[line] * _VERTEX_BYTES, (stop[line] - first[line]) * _VERTEX_BYTES

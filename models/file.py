@@ -51,7 +51,13 @@ def load_model(path: Path) -> StoredModel:
             raise UnreadableModelError("is damaged: its weights do not match their checksum")
         network = LatticeTransformer(LatticeConfig(**about["config"]))
         network.load_state_dict(weights)
-    except (KeyError, TypeError, RuntimeError, json.JSONDecodeError, safetensors.SafetensorError) as error:
+    except (
+        KeyError,
+        TypeError,
+        RuntimeError,
+        json.JSONDecodeError,
+        safetensors.SafetensorError,
+    ) as error:
         raise UnreadableModelError("is damaged, or is not a StreetMatch model") from error
     return StoredModel(network.eval(), about)
 

@@ -78,7 +78,9 @@ class LatticeTransformer(nn.Module):
         context = self.context(trip).index_select(0, tokens.node_anchor)
         nodes = (self.revise_node(torch.cat([nodes, arriving], dim=1)) + context).relu_()
         moves = self.revise_move(moves, nodes, tokens)
-        scores: Tensor = self.score_move(moves) + self.score_node(nodes).index_select(0, tokens.target)
+        scores: Tensor = self.score_move(moves) + self.score_node(nodes).index_select(
+            0, tokens.target
+        )
         return scores.squeeze(1)
 
 

@@ -95,7 +95,9 @@ def _merge(anchor: Any, x: float, y: float, seconds: float) -> None:
     anchor.fixes += 1
     anchor.x += dx / anchor.fixes
     anchor.y += dy / anchor.fixes
-    anchor.spread_m += (math.sqrt(dx * dx + dy * dy) * anchor.scale - anchor.spread_m) / anchor.fixes
+    anchor.spread_m += (
+        math.sqrt(dx * dx + dy * dy) * anchor.scale - anchor.spread_m
+    ) / anchor.fixes
     anchor.last_s = seconds
 
 

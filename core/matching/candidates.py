@@ -42,7 +42,9 @@ def _project(shapes: Shapes, anchor: Any, radius_m: float, found: Array) -> int:
     x, y, radius = anchor.x, anchor.y, radius_m / anchor.scale
     low, high = math.floor((y - radius) / GRID_CELL), math.floor((y + radius) / GRID_CELL)
     count = 0
-    for column in range(math.floor((x - radius) / GRID_CELL), math.floor((x + radius) / GRID_CELL) + 1):
+    for column in range(
+        math.floor((x - radius) / GRID_CELL), math.floor((x + radius) / GRID_CELL) + 1
+    ):
         first = stop = np.searchsorted(shapes.cell_key, (column << 32) + low)
         while stop < len(shapes.cell_key) and shapes.cell_key[stop] <= (column << 32) + high:
             stop += 1
@@ -59,14 +61,15 @@ def _project(shapes: Shapes, anchor: Any, radius_m: float, found: Array) -> int:
             slot = count - 1
             while slot >= 0 and not (
                 found[slot].link == link
-                and abs(found[slot].offset_m - offset) < 1.6 * (found[slot].distance_m + distance) + 20
+                and abs(found[slot].offset_m - offset)
+                < 1.6 * (found[slot].distance_m + distance) + 20
             ):
                 slot -= 1
             if slot < 0 and count < _MOST_LINKS:
                 slot = count
                 count += 1
             elif slot < 0:
-                slot = np.argmax(found["distance_m"])
+                slot = int(np.argmax(found["distance_m"]))
                 if found[slot].distance_m <= distance:
                     continue
             elif found[slot].distance_m <= distance:
@@ -92,7 +95,9 @@ def nearest_street_m(shapes: Shapes, records: Array) -> Array:
 
 
 @inlined
-def _place_node(node: Any, shapes: Shapes, anchor: Any, place: Any, way: int, length_m: float) -> None:
+def _place_node(
+    node: Any, shapes: Shapes, anchor: Any, place: Any, way: int, length_m: float
+) -> None:
     xy, vertex = shapes.xy, place.vertex
     dx, dy = xy[vertex + 1, 0] - xy[vertex, 0], xy[vertex + 1, 1] - xy[vertex, 1]
     node.edge = 2 * place.link + way

@@ -130,7 +130,9 @@ def chord_m(source: Any, target: Any, scale: float) -> float:
 @inlined
 def drift_m(source: Any, target: Any) -> float:
     """How much the GPS error changes from one node to the next."""
-    return math.sqrt((source.error_x - target.error_x) ** 2 + (source.error_y - target.error_y) ** 2)
+    return math.sqrt(
+        (source.error_x - target.error_x) ** 2 + (source.error_y - target.error_y) ** 2
+    )
 
 
 @inlined

@@ -100,7 +100,9 @@ def _plausible(drafts: Array, forward: Array, margin: float) -> tuple[Array, Arr
         is_kept[index] = forward[move.source] + after > -margin
     number = np.full(len(forward), -1)
     nodes = 0
-    for index in np.flatnonzero(is_kept):
+    for index in range(len(drafts)):
+        if not is_kept[index]:
+            continue
         move = drafts[index]
         if move.kind == START and number[move.source] < 0:
             number[move.source] = nodes
@@ -205,7 +207,10 @@ def adapt_to_each_run(graph: Graph, lattice: Lattice, tuning: Tuning) -> None:
     records, scores = anchors.records, lattice.hmm_scores
     runs = len(anchors.run_trip)
     error_m = np.full(len(records), np.inf)
-    turn_m, length_m = np.full(runs, _USUAL_TURN_M_IN_M * _PRIOR_LENGTH_M), np.full(runs, _PRIOR_LENGTH_M)
+    turn_m, length_m = (
+        np.full(runs, _USUAL_TURN_M_IN_M * _PRIOR_LENGTH_M),
+        np.full(runs, _PRIOR_LENGTH_M),
+    )
     detour, steps = np.full(runs, _USUAL_DETOUR * _PRIOR_STEPS), np.full(runs, _PRIOR_STEPS)
     run = 0
     for index in best_moves(dag, scores):
@@ -232,7 +237,7 @@ def adapt_to_each_run(graph: Graph, lattice: Lattice, tuning: Tuning) -> None:
         score = position
         if move.kind <= PATH:
             if between != (a.anchor, b.anchor):
-                between = (np.int64(a.anchor), np.int64(b.anchor))
+                between = (int(a.anchor), int(b.anchor))
                 from_anchor, to_anchor = records[a.anchor], records[b.anchor]
                 step = hmm.step_between(from_anchor, to_anchor, tuning, turns[run], detours[run])
             score += hmm.drive_score(move.length_m, move.chord_m, move.drift_m, step, tuning)

@@ -44,7 +44,7 @@ class Arrivals(NamedTuple):
     """The moves into each node of the current anchor."""
 
     moves: Array
-    count: Array
+    held: Array
     best: Array
     position: Array  # each node's own score
     next_on_edge: Array
@@ -67,12 +67,12 @@ def _offer(
     beam: Beam,
 ) -> None:
     score += arrivals.position[slot]
-    if before + score > arrivals.best[slot] - beam.moves and arrivals.count[slot] < _MOST_ARRIVALS:
+    if before + score > arrivals.best[slot] - beam.moves and arrivals.held[slot] < _MOST_ARRIVALS:
         arrivals.best[slot] = max(arrivals.best[slot], before + score)
-        move = arrivals.moves[slot, arrivals.count[slot]]
+        move = arrivals.moves[slot, arrivals.held[slot]]
         move.source, move.kind, move.score = source, kind, score
         move.entry, move.length_m, move.extra_m, move.turns_back = drive
-        arrivals.count[slot] += 1
+        arrivals.held[slot] += 1
 
 
 @inlined
@@ -124,7 +124,7 @@ def draft_moves(
             sought, goal_radius = 0, 0.0
             for slot in range(off_slot + 1):
                 node = nodes[base + slot]
-                arrivals.count[slot], arrivals.best[slot] = 0, -np.inf
+                arrivals.held[slot], arrivals.best[slot] = 0, -np.inf
                 arrivals.position[slot] = hmm.position_score(node, b, tuning)
                 if slot < off_slot:
                     sought += target_of[node.edge] < 0
@@ -176,7 +176,7 @@ def draft_moves(
                     if limit <= 0:
                         continue
                     tree = forest.trees[edge]
-                    first, stop = np.int64(tree.first), np.int64(tree.stop)
+                    first, stop = int(tree.first), int(tree.stop)
                     if tree.bound < limit:
                         goal = (b.x, b.y, goal_radius)
                         first, stop = grow_tree(graph, forest, edge, limit, goal, sought)
@@ -210,20 +210,24 @@ def draft_moves(
                 has_street = best != a.off_node
                 off_before = forward[a.off_node]
                 for slot in range(off_slot):
-                    _offer(arrivals, slot, a.off_node, RETURN, off_before, -tuning.leave, jump, beam)
+                    _offer(
+                        arrivals, slot, a.off_node, RETURN, off_before, -tuning.leave, jump, beam
+                    )
                     if has_street:
                         score = -broken_cost(a, b, tuning)
                         _offer(arrivals, slot, best, BREAK, forward[best], score, jump, beam)
                 _offer(arrivals, off_slot, a.off_node, OFF, off_before, 0.0, jump, beam)
                 if has_street:
-                    _offer(arrivals, off_slot, best, LEAVE, forward[best], -tuning.leave, jump, beam)
+                    _offer(
+                        arrivals, off_slot, best, LEAVE, forward[best], -tuning.leave, jump, beam
+                    )
 
             b.best_node = base + _best_slot(arrivals, off_slot)
             for slot in range(off_slot + 1):
                 forward[base + slot] = arrivals.best[slot]
                 if slot < off_slot:
                     target_of[nodes[base + slot].edge] = -1
-                for index in range(arrivals.count[slot]):
+                for index in range(arrivals.held[slot]):
                     move = arrivals.moves[slot, index]
                     if forward[move.source] + move.score > arrivals.best[slot] - beam.moves:
                         move.target = base + slot

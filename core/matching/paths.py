@@ -88,7 +88,12 @@ def _pop(heap: Array, size: int) -> int:
 
 @bare_kernel
 def grow_tree(
-    graph: Graph, forest: Forest, root: int, bound: int, goal: tuple[float, float, float], sought: int
+    graph: Graph,
+    forest: Forest,
+    root: int,
+    bound: int,
+    goal: tuple[float, float, float],
+    sought: int,
 ) -> tuple[int, int]:
     """The range of entries that holds the paths to the targets; (-1, -1) if there is no room.
 

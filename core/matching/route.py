@@ -123,7 +123,12 @@ def _travels(anchors: Array, part: Array, parts: int) -> Array:
 
 @kernel
 def _place_fixes(
-    fixes: Fixes, anchors: Anchors, anchor_part: Array, anchor_m: Array, drawn: Drawn, part_vertex: Array
+    fixes: Fixes,
+    anchors: Anchors,
+    anchor_part: Array,
+    anchor_m: Array,
+    drawn: Drawn,
+    part_vertex: Array,
 ) -> tuple[Array, Array, Array]:
     """Project each fix on the route between the anchors before and after its own."""
     size, xy, route_m = len(fixes.role), drawn.xy, drawn.along_m
@@ -154,13 +159,17 @@ def _place_fixes(
                 dx, dy = xy[vertex + 1, 0] - xy[vertex, 0], xy[vertex + 1, 1] - xy[vertex, 1]
                 px, py = fixes.xy[fix, 0] - xy[vertex, 0], fixes.xy[fix, 1] - xy[vertex, 1]
                 share = min(max((px * dx + py * dy) / max(dx * dx + dy * dy, 1e-12), 0.0), 1.0)
-                apart_m = math.sqrt((px - share * dx) ** 2 + (py - share * dy) ** 2) * fixes.scale[fix]
+                apart_m = (
+                    math.sqrt((px - share * dx) ** 2 + (py - share * dy) ** 2) * fixes.scale[fix]
+                )
                 at_m = route_m[vertex] + share * (route_m[vertex + 1] - route_m[vertex])
                 misfit = apart_m + _PULL_TO_ANCHOR * abs(at_m - expected_m)
                 if misfit < least:
                     least, distance_m, place_m = misfit, apart_m, min(max(at_m, low), high)
                 vertex += 1
-            if is_skipped and distance_m > max(_LEAST_OUTLIER_M, 3 * anchors.records[anchor].noise_m):
+            if is_skipped and distance_m > max(
+                _LEAST_OUTLIER_M, 3 * anchors.records[anchor].noise_m
+            ):
                 continue
         status[fix], fix_part[fix] = MATCHED, part
         along_m[fix] = min(max(place_m, route_m[first]), route_m[last])

@@ -71,7 +71,10 @@ def _visits(stretches: Stretches, edge_m: Array, legs: Array, starts_m: Array) -
         is_last = index + 1 == len(legs) or legs[index + 1].begins_part
         for step in range(stop - first):
             stretch = stop - 1 - step if way else first + step
-            begin, end = stretches.end_m[stretch - 1] if stretch > first else 0.0, stretches.end_m[stretch]
+            begin, end = (
+                stretches.end_m[stretch - 1] if stretch > first else 0.0,
+                stretches.end_m[stretch],
+            )
             a, b = max(low, begin), min(high, end)
             is_whole = b - a > end - begin - _TOUCH_M / 2
             is_only = is_last and count == part_start and b - a > -_TOUCH_M
@@ -104,7 +107,9 @@ def _is_overshoot(stretches: Stretches, visits: Array, index: int) -> bool:
     is_return = abs(out.enter_m - back.leave_m) < _TOUCH_M
     length_m = abs(out.leave_m - out.enter_m)
     begin_m = stretches.end_m[out.stretch - 1] if out.stretch > stretches.start[out.link] else 0.0
-    return bool(is_return and length_m < min(_OVERSHOOT_M, (stretches.end_m[out.stretch] - begin_m) / 2))
+    return bool(
+        is_return and length_m < min(_OVERSHOOT_M, (stretches.end_m[out.stretch] - begin_m) / 2)
+    )
 
 
 @inlined
@@ -122,7 +127,9 @@ def _draw(shapes: Shapes, stretches: Stretches, row_m: Array, legs: Array, visit
         offsets = shapes.offset_m[first : shapes.vertex_start[links[index] + 1] - 1]
         low, high = min(visit.enter_m, visit.leave_m), max(visit.enter_m, visit.leave_m)
         inner[index, 0] = first + max(np.searchsorted(offsets, low + _TOUCH_M / 2), 1)
-        inner[index, 1] = max(first + np.searchsorted(offsets, high - _TOUCH_M / 2), inner[index, 0])
+        inner[index, 1] = max(
+            first + np.searchsorted(offsets, high - _TOUCH_M / 2), inner[index, 0]
+        )
     size = (inner[:, 1] - inner[:, 0] + 2).sum()
     xy, layer_xy, along_m = np.empty((size, 2)), np.empty((size, 2)), np.empty(size)
     segments, vertex_start = np.zeros(len(visits), SEGMENT), np.zeros(len(visits) + 1, np.int64)
@@ -165,7 +172,11 @@ def _draw(shapes: Shapes, stretches: Stretches, row_m: Array, legs: Array, visit
             vertices += 1
         vertex_start[count] = vertices
     return Drawn(
-        segments[:count], vertex_start[: count + 1], xy[:vertices], layer_xy[:vertices], along_m[:vertices]
+        segments[:count],
+        vertex_start[: count + 1],
+        xy[:vertices],
+        layer_xy[:vertices],
+        along_m[:vertices],
     )
 
 

@@ -78,10 +78,14 @@ def _direction(a: Any, b: Any) -> tuple[float, float]:
 def _describe_anchors(lattice: Lattice, node_belief: Array) -> tuple[Array, Array]:
     """The features; and four vectors for each anchor: the way in and out, and two GPS biases."""
     records, run_start = lattice.anchors.records, lattice.anchors.run_start
-    believed = np.zeros((len(records), 4))  # error x, error y, distance, chance of being on a street
+    believed = np.zeros(
+        (len(records), 4)
+    )  # error x, error y, distance, chance of being on a street
     for index, node in enumerate(lattice.nodes):
         if node.edge >= 0:
-            for column, value in enumerate((node.error_x, node.error_y, node.distance_m, np.float32(1))):
+            for column, value in enumerate(
+                (node.error_x, node.error_y, node.distance_m, np.float32(1))
+            ):
                 believed[node.anchor, column] += node_belief[index] * value
     features = np.zeros((len(records), ANCHOR_FEATURES), np.float32)
     surroundings = np.zeros((len(records), 8))
@@ -96,10 +100,15 @@ def _describe_anchors(lattice: Lattice, node_belief: Array) -> tuple[Array, Arra
             around[0], around[1] = _direction(before, here)
             around[2], around[3] = _direction(here, after)
             quick = slow = 0.5
-            for other in range(max(first, index - _BIAS_ANCHORS), min(stop, index + _BIAS_ANCHORS + 1)):
+            for other in range(
+                max(first, index - _BIAS_ANCHORS), min(stop, index + _BIAS_ANCHORS + 1)
+            ):
                 if other != index:
                     seconds = abs(records[other].first_s - here.first_s)
-                    near, far = (1 + seconds / _QUICK_BIAS_S) ** -2, (1 + seconds / _SLOW_BIAS_S) ** -2
+                    near, far = (
+                        (1 + seconds / _QUICK_BIAS_S) ** -2,
+                        (1 + seconds / _SLOW_BIAS_S) ** -2,
+                    )
                     quick, slow = quick + near, slow + far
                     for axis in range(2):
                         around[4 + axis] += near * believed[other, axis]
@@ -107,7 +116,9 @@ def _describe_anchors(lattice: Lattice, node_belief: Array) -> tuple[Array, Arra
             for axis in range(2):
                 around[4 + axis] /= quick
                 around[6 + axis] /= slow
-            for column, (a, b, exists) in enumerate(((before, here, index > first), (here, after, index < stop - 1))):
+            for column, (a, b, exists) in enumerate(
+                ((before, here, index > first), (here, after, index < stop - 1))
+            ):
                 row[4 * column] = not exists
                 if exists:
                     row[4 * column + 1] = _log(driving_s(a, b), 20.0)
@@ -116,7 +127,10 @@ def _describe_anchors(lattice: Lattice, node_belief: Array) -> tuple[Array, Arra
             row[8] = around[0] * around[2] + around[1] * around[3]
             row[9] = abs(around[0] * around[3] - around[1] * around[2])
             row[10], row[11] = _log(here.noise_m, 10.0), _log(here.nearest_m, 6.0)
-            row[12], row[13] = _squash(here.fixes - 1.0, 3.0), _squash(here.last_s - here.first_s, 30.0)
+            row[12], row[13] = (
+                _squash(here.fixes - 1.0, 3.0),
+                _squash(here.last_s - here.first_s, 30.0),
+            )
             row[14], row[15] = here.spread_m / 8, (here.off_node - here.first_node) / 10
             row[16], row[17] = _log(usual_error_m, 8.0), _log(interval_s, 20.0)
             row[18], row[19] = _log(believed[index, 2], 8.0), 1 - believed[index, 3]
@@ -147,7 +161,10 @@ def _describe_nodes(graph: Graph, lattice: Lattice, belief: Array, surroundings:
         row[16], row[17] = _squash(node.offset_m, 100.0), _squash(rest_m, 100.0)
         row[18], row[19] = 3 * _log(graph.speed_ms[edge], 11.0), graph.is_open[edge ^ 1]
         row[20], row[21] = graph.exits[edge] == 0, min(graph.exits[edge], 4) / 2
-        row[22], row[23] = graph.prominence[edge], graph.is_open[edge ^ 1] and graph.exits[edge ^ 1] == 0
+        row[22], row[23] = (
+            graph.prominence[edge],
+            graph.is_open[edge ^ 1] and graph.exits[edge ^ 1] == 0,
+        )
     return features
 
 
@@ -184,11 +201,16 @@ def _describe_moves(
         row[16], row[17] = _squash(detour_m, 25.0), _squash(detour_m, 250.0)
         row[18] = _squash(detour_m, 0.4 * straight_m + 10)
         row[19] = _squash(move.length_m - straight_m, 2 * noise_m)
-        row[20], row[21] = _squash(move.chord_m - straight_m, noise_m), _squash(move.drift_m, 2 * noise_m)
+        row[20], row[21] = (
+            _squash(move.chord_m - straight_m, noise_m),
+            _squash(move.drift_m, 2 * noise_m),
+        )
         row[22], row[23] = 2 * _squash(length_m / seconds, 12.0), 2 * _squash(move.seconds, seconds)
         row[24], row[25] = min(move.turn_m / 60, 6.0), min(move.turns, 8) / 2
         row[26], row[27] = min(move.bends, 4) / 2, _squash(float(move.junctions), 4.0)
         row[28], row[29] = min(move.u_turns, 3), min(move.dead_ends, 2)
         row[30] = _squash(move.slow_m, 60.0)
-        row[31] = 3 * (1 - move.slowest_ms * (move.seconds + 0.01) / (length_m + 0.01 * move.slowest_ms))
+        row[31] = 3 * (
+            1 - move.slowest_ms * (move.seconds + 0.01) / (length_m + 0.01 * move.slowest_ms)
+        )
     return features

@@ -6,7 +6,15 @@ import numpy as np
 
 from ..compiled import Array, kernel
 from ..ragged import owners_of, spans, starts_by_owner, starts_of
-from .network import COST_UNITS_IN_M, GRID_CELL, RIGHT_ANGLE_TURN_M, Graph, Network, Shapes, Stretches
+from .network import (
+    COST_UNITS_IN_M,
+    GRID_CELL,
+    RIGHT_ANGLE_TURN_M,
+    Graph,
+    Network,
+    Shapes,
+    Stretches,
+)
 from .rows import DEFAULT_SPEED_KMH, StreetRows
 from .topology import LAYER_X, LAYER_Y, SCALE, Pieces, X, Y, components, cut_into_pieces, steps_m
 
@@ -50,7 +58,11 @@ def build_network(rows: StreetRows) -> Network:
     link_speed = np.add.reduceat(weight, first) / np.add.reduceat(weight / speed_ms, first)
     tail = np.column_stack([node[first, 0], node[last, 1]])
     graph = _graph(
-        shapes, tail.ravel(), (row[first] >= 0).ravel(), link_speed.ravel(), vertices[:, SCALE].min()
+        shapes,
+        tail.ravel(),
+        (row[first] >= 0).ravel(),
+        link_speed.ravel(),
+        vertices[:, SCALE].min(),
     )
 
     is_other = (pieces.row[:, 1] >= 0) & (pieces.row[:, 1] != pieces.row[:, 0])
@@ -80,7 +92,7 @@ def _links(pieces: Pieces) -> tuple[Array, Array, Array]:
 
     end = np.column_stack([pieces.start[:-1], pieces.start[1:] - 1])
     outer, inner = (
-        np.round(pieces.vertices[index.ravel()][:, [X, Y]]) for index in (end, end + [1, -1])
+        np.round(pieces.vertices[index.ravel()][:, [X, Y]]) for index in (end, np.add(end, [1, -1]))
     )
     cell = outer // (4 * GRID_CELL)
     order = np.lexsort((*inner.T, *outer.T, *cell.T, partner >= 0))

@@ -11,6 +11,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ from .network import Graph, Network, Shapes, Stretches
 
 _NETWORKS_ON_DISK = 12
 _NETWORKS_IN_MEMORY = 2
-_ARRAY_GROUPS = {"shapes": Shapes, "graph": Graph, "stretches": Stretches}
+_ARRAY_GROUPS: dict[str, Any] = {"shapes": Shapes, "graph": Graph, "stretches": Stretches}
 _recent: dict[str, Network] = {}
 
 

@@ -33,7 +33,11 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--seed", type=int, default=7)
     arguments = parser.parse_args()
-    corpus, seed, device = Corpus(arguments.data, arguments.real), arguments.seed, choose_device("auto")
+    corpus, seed, device = (
+        Corpus(arguments.data, arguments.real),
+        arguments.seed,
+        choose_device("auto"),
+    )
     torch.set_num_threads(1)
 
     examples, anchors = [], defaultdict[str, int](int)

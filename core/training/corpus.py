@@ -68,7 +68,9 @@ class Corpus:
             chosen = np.flatnonzero((np.arange(len(trips)) % _HELD_OUT_EVERY == 0) == held_out)
             chosen = np.tile(chosen, copies)
             truth = known.routes.take(known.find(trips.table["trip_id"])[chosen])
-            yield Labelled(place, network, _thinned(trips.in_plane(network.plane), chosen, rng), truth)
+            yield Labelled(
+                place, network, _thinned(trips.in_plane(network.plane), chosen, rng), truth
+            )
 
     def _history(self, place: str, kind: str) -> Path:
         for path in (self.folder / place).glob(f"history_{kind}.csv*"):
@@ -87,7 +89,7 @@ def _thinned(fixes: Fixes, trips: np.ndarray, rng: np.random.Generator) -> Fixes
     """Keep both ends and one fix in each interval, and add a little noise to some trips."""
     kept, noise = [], []
     for trip in trips:
-        rows = np.arange(fixes.trip_start[trip], fixes.trip_start[trip + 1])
+        rows = np.arange(*fixes.trip_start[trip : trip + 2])
         interval_s = rng.choice(_THINNED_TO_S)
         slot = (fixes.seconds[rows] + rng.uniform(0, interval_s)) // interval_s
         kept.append(np.union1d(rows[1:][np.diff(slot) > 0], rows[[0, -1]]))

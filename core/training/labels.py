@@ -83,12 +83,18 @@ def _label(
         is_first = run == 0 or run_trip[run - 1] != trip
         is_last = run == len(run_trip) - 1 or run_trip[run + 1] != trip
         while index < len(faults) and dag.target[index] < dag.run_start[run + 1]:
-            kind, a, b = lattice.moves[index].kind, nodes[dag.source[index]], nodes[dag.target[index]]
+            kind, a, b = (
+                lattice.moves[index].kind,
+                nodes[dag.source[index]],
+                nodes[dag.target[index]],
+            )
             edge, fault = a.edge, 0.0
             was_true = edge >= 0 and _least(stretches, edge, before_m) < np.inf
             if kind == END and was_true and is_last:
                 fault += _fault(_least(stretches, edge, after_m))
-            for onto in lattice.path_edges[lattice.path_start[index] : lattice.path_start[index + 1]]:
+            for onto in lattice.path_edges[
+                lattice.path_start[index] : lattice.path_start[index + 1]
+            ]:
                 missed_m = _least(stretches, onto, before_m)
                 if missed_m == np.inf:
                     fault += _fault(edge_m[onto])

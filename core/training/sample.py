@@ -42,7 +42,8 @@ class _Street(NamedTuple):
 
 
 def _ordinal(number: int) -> str:
-    return f"{number}{'TH' if 10 < number < 14 else {1: 'ST', 2: 'ND', 3: 'RD'}.get(number % 10, 'TH')}"
+    ending = {1: "ST", 2: "ND", 3: "RD"}.get(number % 10, "TH")
+    return f"{number}{'TH' if 10 < number < 14 else ending}"
 
 
 def _grid() -> Iterator[_Street]:
@@ -127,9 +128,13 @@ def district() -> gpd.GeoDataFrame:
 def main() -> None:
     streets = district()
     network = prepare(streets, Settings())
-    trips, routes = simulate(network, 20, seed=1, fleet=Fleet(interval_s=30, noise_m=14, length_m=4000))
+    trips, routes = simulate(
+        network, 20, seed=1, fleet=Fleet(interval_s=30, noise_m=14, length_m=4000)
+    )
     with files.replacing(SAMPLE, overwrite=True) as draft:
-        streets.to_file(draft, layer="streets", layer_metadata={"DESCRIPTION": _NOTE}, VERSION="1.3")
+        streets.to_file(
+            draft, layer="streets", layer_metadata={"DESCRIPTION": _NOTE}, VERSION="1.3"
+        )
         write_simulation(draft, network, trips, routes)
 
 

@@ -39,7 +39,9 @@ class Fleet:
             ("length", self.length_m, _SHORTEST_TRIP_M, 1e6),
         ):
             if value is not None and not least <= value <= most:
-                raise InputError(f"The {name} must be from {least:,.0f} to {most:,.0f}, not {value:g}.")
+                raise InputError(
+                    f"The {name} must be from {least:,.0f} to {most:,.0f}, not {value:g}."
+                )
 
 
 def simulate(
@@ -86,7 +88,9 @@ def _true_track(
     xy = np.column_stack([np.interp(along_m, drawn.along_m, axis) for axis in drawn.xy.T])
 
     # A drawn centre line is not where the lane is, and the map itself is a little off.
-    ahead = np.column_stack([np.interp(along_m + 6, drawn.along_m, axis) for axis in drawn.xy.T]) - xy
+    ahead = (
+        np.column_stack([np.interp(along_m + 6, drawn.along_m, axis) for axis in drawn.xy.T]) - xy
+    )
     ahead /= np.maximum(np.hypot(*ahead.T), 1.0)[:, None]
     xy += rng.normal(1.5, 1.5) * ahead[:, ::-1] * [1, -1]
     knots_m = np.arange(along_m[0], along_m[-1] + 300, 150.0)
@@ -144,7 +148,9 @@ def _car_park(entrance: Array, rng: np.random.Generator) -> Array:
 
 def _sample_times(duration_s: int, interval_s: float, rng: np.random.Generator) -> Array:
     count = int(duration_s / interval_s * 2) + 2
-    steps = interval_s * (1 + rng.choice([0, 0.05, 0.25], p=[0.5, 0.35, 0.15]) * rng.normal(size=count))
+    steps = interval_s * (
+        1 + rng.choice([0, 0.05, 0.25], p=[0.5, 0.35, 0.15]) * rng.normal(size=count)
+    )
     seconds = np.cumsum(np.maximum(steps.round(), 1)).astype(np.int64)
     seconds = seconds[(seconds < duration_s - 1) & (rng.random(count) > rng.choice([0, 0.03, 0.1]))]
     if rng.random() < 0.15:
@@ -153,7 +159,9 @@ def _sample_times(duration_s: int, interval_s: float, rng: np.random.Generator) 
     return np.concatenate([[0], seconds, [duration_s - 1]])
 
 
-def _with_gps_error(xy: Array, seconds: Array, noise_m: float | None, rng: np.random.Generator) -> Array:
+def _with_gps_error(
+    xy: Array, seconds: Array, noise_m: float | None, rng: np.random.Generator
+) -> Array:
     """Error that drifts slowly, swells among tall buildings, and now and then is far out."""
     is_city = rng.random() < 0.45
     if noise_m is None:
@@ -168,7 +176,9 @@ def _with_gps_error(xy: Array, seconds: Array, noise_m: float | None, rng: np.ra
     error = np.sqrt(1 - fresh**2) * drift[seconds] + fresh * rng.normal(size=place.shape)
     waves = rng.normal(size=(2, 5)) / rng.lognormal(np.log(800), 0.6)
     canyons = np.cos(place @ waves + rng.uniform(0, 2 * np.pi, 5)).sum(axis=1) / 1.6
-    swell = np.exp(np.minimum(canyons, 2.0) * rng.uniform(*((0.3, 0.9) if is_city else (0.0, 0.45))))
+    swell = np.exp(
+        np.minimum(canyons, 2.0) * rng.uniform(*((0.3, 0.9) if is_city else (0.0, 0.45)))
+    )
     tails = np.exp(rng.normal(size=len(place)) * rng.uniform(0, 0.6) * min(1.0, step_s / 15))
     error *= (np.minimum(noise_m * swell, max(noise_m, 55.0)) * tails)[:, None]
     is_outlier = rng.random(len(place)) < rng.choice([0, 0.003, 0.02], p=[0.5, 0.3, 0.2])

@@ -2,6 +2,7 @@ import functools
 
 import geopandas as gpd
 import pytest
+
 from streetmatch.core import api, job
 
 

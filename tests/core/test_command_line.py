@@ -5,6 +5,7 @@ from contextlib import closing
 import pandas as pd
 import pytest
 from geopandas.testing import assert_geodataframe_equal
+
 from streetmatch.core import api, cli, job, result
 from streetmatch.core.errors import InputError
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from plans import BLOCK, ORIGIN, along, expected, grid, point_layer, route_of
+
 from streetmatch.core import job
 from streetmatch.core.errors import InputError
 from streetmatch.core.settings import Settings

@@ -35,7 +35,9 @@ def test_real_turns_and_laps_are_kept_in_order(match, corners):
 @pytest.mark.parametrize("stop_at", [2.0, 2.5], ids=["crossroads", "mid-block"])
 def test_jitter_at_a_stop_invents_nothing(match, stop_at, seed):
     jitter = np.random.default_rng(seed).normal(0, 8, (180, 2)) + np.array([stop_at, 1]) * BLOCK
-    xy = np.vstack([along([(0.5, 1), (stop_at, 1)], 10), jitter, along([(stop_at, 1), (4.5, 1)], 10)])
+    xy = np.vstack(
+        [along([(0.5, 1), (stop_at, 1)], 10), jitter, along([(stop_at, 1), (4.5, 1)], 10)]
+    )
     assert route_of(match(grid(), point_layer(xy, 1))) == expected([(0.5, 1), (4.5, 1)])
 
 
@@ -57,7 +59,9 @@ def test_one_outlier_is_marked_and_changes_nothing(match, leap):
 def test_fixes_with_no_place_or_time_are_invalid(match):
     points = point_layer(along(ZIGZAG)).to_crs(4326)
     points.loc[3, "geometry"] = None
-    points.loc[7, "geometry"] = points.geometry.translate(-points.geometry.x[7], -points.geometry.y[7])[7]
+    points.loc[7, "geometry"] = points.geometry.translate(
+        -points.geometry.x[7], -points.geometry.y[7]
+    )[7]
     points.loc[9, "time"] = pd.NaT
     result = match(grid(), points)
     assert route_of(result) == expected(ZIGZAG)

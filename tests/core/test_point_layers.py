@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from plans import START, ZIGZAG, along, expected, grid, point_layer, route_of
+
 from streetmatch.core import api
 from streetmatch.core.errors import InputError
 from streetmatch.core.settings import Settings
@@ -15,7 +16,9 @@ from streetmatch.core.times import read_seconds
 def table(trip="007"):
     points = point_layer(along(ZIGZAG), trip=trip).to_crs(4326)
     times = points["time"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")
-    return pd.DataFrame({"trip_id": trip, "time": times, "lon": points.geometry.x, "lat": points.geometry.y})
+    return pd.DataFrame(
+        {"trip_id": trip, "time": times, "lon": points.geometry.x, "lat": points.geometry.y}
+    )
 
 
 def hmm(points, **options):
@@ -27,7 +30,9 @@ SAVED = {
     "semicolons and decimal commas": lambda t: t.to_csv(index=False, sep=";", decimal=","),
     "tabs": lambda t: t.to_csv(index=False, sep="\t"),
     "byte-order mark": lambda t: "\ufeff" + t.to_csv(index=False, lineterminator="\r\n"),
-    "other names": lambda t: t.set_axis(["Trip ID", "TIMESTAMP", "Longitude", "Latitude"], axis=1).to_csv(index=False),
+    "other names": lambda t: t.set_axis(
+        ["Trip ID", "TIMESTAMP", "Longitude", "Latitude"], axis=1
+    ).to_csv(index=False),
     "title": lambda t: "Fleet export, March\n\n" + t.to_csv(index=False),
     "empty rows": lambda t: t.to_csv(index=False).replace("\n", "\n\n,,,\n", 3),
 }
@@ -46,8 +51,13 @@ def test_a_table_as_people_save_it(tmp_path, form):
 def test_gzip_parquet_and_gpx(tmp_path):
     (tmp_path / "p.csv.gz").write_bytes(gzip.compress(table().to_csv(index=False).encode()))
     table().to_parquet(tmp_path / "p.parquet")
-    fixes = "".join(f'<trkpt lat="{r.lat}" lon="{r.lon}"><time>{r.time}</time></trkpt>' for r in table().itertuples())
-    (tmp_path / "p.gpx").write_text(f'<?xml version="1.0"?><gpx version="1.1"><trk><trkseg>{fixes}</trkseg></trk></gpx>')
+    fixes = "".join(
+        f'<trkpt lat="{r.lat}" lon="{r.lon}"><time>{r.time}</time></trkpt>'
+        for r in table().itertuples()
+    )
+    (tmp_path / "p.gpx").write_text(
+        f'<?xml version="1.0"?><gpx version="1.1"><trk><trkseg>{fixes}</trkseg></trk></gpx>'
+    )
     for name in ("p.csv.gz", "p.parquet", "p.gpx"):
         result = hmm(tmp_path / name)
         assert route_of(result) == expected(ZIGZAG)
@@ -75,7 +85,9 @@ def test_spellings_of_time(values, options):
 
 
 def test_the_hour_that_repeats_keeps_its_order():
-    times = pd.Series([f"2024-11-03 {clock}" for clock in ("00:50", "01:20", "01:50", "01:20", "01:50", "02:20")])
+    times = pd.Series(
+        [f"2024-11-03 {clock}" for clock in ("00:50", "01:20", "01:50", "01:20", "01:50", "02:20")]
+    )
     assert set(np.diff(read_seconds(times, None, Settings(time_zone="America/New_York")))) == {1800}
 
 
@@ -100,9 +112,15 @@ def test_points_without_times_or_trips(match):
 
 
 def test_chosen_fields_and_carried_fields():
-    points = table().assign(run="=1+1", key=lambda t: "k" + t.index.astype(str), length_m=12, bus="é")
+    points = table().assign(
+        run="=1+1", key=lambda t: "k" + t.index.astype(str), length_m=12, bus="é"
+    )
     result = hmm(points, trip_field="run", source_id_field="key", carry=["bus", "length_m"])
-    assert result.routes[["trip_id", "bus", "source_length_m"]].iloc[0].tolist() == ["=1+1", "é", 12]
+    assert result.routes[["trip_id", "bus", "source_length_m"]].iloc[0].tolist() == [
+        "=1+1",
+        "é",
+        12,
+    ]
     assert result.points["source_id"].tolist() == points["key"].tolist()
 
 
@@ -111,7 +129,11 @@ def test_chosen_fields_and_carried_fields():
     [
         (point_layer(along(ZIGZAG)), table(), "streets must be lines.*Point"),
         (grid(), grid(), "must hold points.*LineString"),
-        (grid().set_crs(None, allow_override=True), table(), "streets have no coordinate reference"),
+        (
+            grid().set_crs(None, allow_override=True),
+            table(),
+            "streets have no coordinate reference",
+        ),
         (grid().set_crs(4326, allow_override=True), table(), "off the Earth"),
         (grid(), point_layer(along(ZIGZAG)).set_crs(None, allow_override=True), "--points-crs"),
         (grid(), table().assign(lon=585_000, lat=4_510_000), "--points-crs"),

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import shapely
 from plans import route_of
+
 from streetmatch.core import api, batches, cli, job
 from streetmatch.core.matching import paths
 
@@ -19,7 +20,9 @@ def fleet(tmp_path_factory):
 
 def test_routes_are_connected_lawful_and_in_time_order(match, sample, fleet):
     result = match(sample[0], fleet, reference=fleet)
-    segments = result.segments.merge(sample[0][["SegmentID", "TrafDir"]], "left", left_on="segment_id", right_on="SegmentID")
+    segments = result.segments.merge(
+        sample[0][["SegmentID", "TrafDir"]], "left", left_on="segment_id", right_on="SegmentID"
+    )
     assert not (segments["TrafDir"] == segments["forward"].map({1: "A", 0: "W"})).any()
     assert "P" not in set(segments["TrafDir"])
     before = segments.groupby(["trip_id", "part"]).shift().dropna(subset="seq")

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import sacrebleu
 from plans import ZIGZAG, along, expected, grid, point_layer, street_layer
+
 from streetmatch.core import api
 from streetmatch.core.errors import InputError
 from streetmatch.core.metrics import TokenRoutes, compare
@@ -30,7 +31,9 @@ def test_bleu_equals_sacrebleu():
         kept = np.where(rng.random(len(truth)) < 0.1, 13, truth)[rng.random(len(truth)) < 0.9]
         found = np.append(kept, rng.integers(0, 12, rng.integers(0, 4)))
         ours, theirs = (" ".join(map(str, route)) for route in (found, truth))
-        wanted = sacrebleu.sentence_bleu(ours, [theirs], smooth_method="none", tokenize="none").score
+        wanted = sacrebleu.sentence_bleu(
+            ours, [theirs], smooth_method="none", tokenize="none"
+        ).score
         assert scores(found, truth, [1] * 7)[3] == pytest.approx(wanted / 100, abs=1e-9)
         positive += 0 < wanted < 99
     assert positive > 100
@@ -55,13 +58,17 @@ def test_lines_serve_as_reference_routes():
 
 def test_ids_join_without_their_padding(sample):
     streets, _, truth = sample
-    unpadded = truth.astype({"segment_id": int}).assign(trip_id=truth["trip_id"].map("{:04}".format))
+    unpadded = truth.astype({"segment_id": int}).assign(
+        trip_id=truth["trip_id"].map("{:04}".format)
+    )
     assert set(api.evaluate(streets, unpadded, truth)["jaccard"]) == {1}
 
 
 def test_a_trip_with_no_route_is_wholly_missed():
     route = expected(ZIGZAG)
-    metrics = api.evaluate(grid(), reference(route), pd.concat([reference(route), reference(route, "b")]))
+    metrics = api.evaluate(
+        grid(), reference(route), pd.concat([reference(route), reference(route, "b")])
+    )
     assert metrics["mismatch"].tolist() == [0, 1]
 
 

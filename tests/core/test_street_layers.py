@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 from plans import BLOCK, ORIGIN, ZIGZAG, along, expected, grid, point_layer, route_of, street_layer
+
 from streetmatch.core import api
 from streetmatch.core.errors import InputError
 from streetmatch.core.settings import Settings
@@ -23,7 +24,9 @@ def test_the_crs_changes_no_route_or_length(crs):
     result = drive(grid().to_crs(crs))
     assert route_of(result) == expected(ZIGZAG)
     assert result.routes.crs.to_epsg() == crs
-    assert result.routes["length_m"].item() == pytest.approx(drive(grid()).routes["length_m"].item())
+    assert result.routes["length_m"].item() == pytest.approx(
+        drive(grid()).routes["length_m"].item()
+    )
 
 
 def test_a_street_on_another_continent_distorts_nothing():
@@ -44,7 +47,9 @@ def test_odd_geometries_are_read_and_counted():
 
 def test_ends_that_miss_by_centimetres_connect():
     streets, rng = grid(), np.random.default_rng(0)
-    streets.geometry = shapely.transform(streets.geometry, lambda xy: xy + rng.normal(0, 0.05, xy.shape))
+    streets.geometry = shapely.transform(
+        streets.geometry, lambda xy: xy + rng.normal(0, 0.05, xy.shape)
+    )
     assert route_of(drive(streets)) == expected(ZIGZAG)
 
 
@@ -87,10 +92,9 @@ def test_node_fields_that_disagree_with_the_geometry_are_not_trusted():
     ],
 )
 def test_one_way_codes_are_respected_and_shown(both, against, options):
-    streets = street_layer(
-        [[(0, 0), (100, 0)], [(100, 0), (400, 0)], [(100, 0), (110, 12), (390, 12), (400, 0)], [(400, 0), (500, 0)]],
-        oneway=[both, against, both, both],
-    )  # fmt: skip
+    bypass = [(100, 0), (110, 12), (390, 12), (400, 0)]
+    lines = [[(0, 0), (100, 0)], [(100, 0), (400, 0)], bypass, [(400, 0), (500, 0)]]
+    streets = street_layer(lines, oneway=[both, against, both, both])
     result = drive(streets, [(0.1, 0), (3.2, 0)], **options)
     assert route_of(result) == [(1, 1), (3, 1), (4, 1)]
     assert f"{str(against).upper()} = backward" in result.summary["streets"]["oneway"]
@@ -129,7 +133,9 @@ def test_a_lion_overpass_is_no_junction(level, breaks):
 
 
 def test_a_lion_level_change_does_not_cut_a_road():
-    streets = lion([(1, "W", [(0, 0), (300, 0)], 1, 2, "MM"), (2, "A", [(600, 0), (300, 0)], 3, 2, "QQ")])
+    streets = lion(
+        [(1, "W", [(0, 0), (300, 0)], 1, 2, "MM"), (2, "A", [(600, 0), (300, 0)], 3, 2, "QQ")]
+    )
     result = drive(streets, [(0.2, 0), (3.8, 0)])
     assert route_of(result) == [("0000001", 1), ("0000002", 0)]
     assert result.segments[["from_node", "to_node"]].to_numpy().tolist() == [[1, 2], [2, 3]]
@@ -147,7 +153,13 @@ def test_lion_repeats_and_non_streets_change_nothing(sample):
     decoys = [
         streets.assign(SegmentID=f"9{number}" + streets["SegmentID"], **{field: code})
         for number, (field, code) in enumerate(
-            [("SegmentTyp", "G"), ("FeatureTyp", "1"), ("RW_TYPE", "14"), ("Status", "3"), ("TrafDir", " ")]
+            [
+                ("SegmentTyp", "G"),
+                ("FeatureTyp", "1"),
+                ("RW_TYPE", "14"),
+                ("Status", "3"),
+                ("TrafDir", " "),
+            ]
         )
     ]
     messy = pd.concat([repeats, *decoys, streets]).sample(frac=1, random_state=0)
@@ -177,7 +189,9 @@ def test_lion_exports_give_the_same_routes(sample, tmp_path, form):
 
 def test_the_cache_goes_by_content_and_survives_damage(tmp_path, monkeypatch):
     builds, build_network = [], build.build_network
-    monkeypatch.setattr(build, "build_network", lambda rows: builds.append(1) or build_network(rows))
+    monkeypatch.setattr(
+        build, "build_network", lambda rows: builds.append(1) or build_network(rows)
+    )
 
     def prepare(path):
         cache._recent.clear()

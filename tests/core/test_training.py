@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from streetmatch.core import job
 from streetmatch.core.matching.inference import Dag, best_moves, posteriors
 from streetmatch.core.matching.lattice import LatticeBuilder
@@ -25,16 +26,26 @@ def test_inference_equals_enumeration():
     dag, rng = Dag(np.array([0, 6]), source, target), np.random.default_rng(0)
     scores = rng.normal(size=len(source)).astype(np.float32)
     walks = [[0, *np.flatnonzero(inner) + 1, 5] for inner in itertools.product([0, 1], repeat=4)]
-    uses = np.array([[move in itertools.pairwise(w) for move in zip(source, target, strict=True)] for w in walks])
+    uses = np.array(
+        [
+            [move in itertools.pairwise(w) for move in zip(source, target, strict=True)]
+            for w in walks
+        ]
+    )
     weight = np.exp(uses @ scores)
     probability, log_total = posteriors(dag, scores)
     assert log_total == pytest.approx(np.log(weight.sum()), abs=1e-5)
     assert probability == pytest.approx(weight @ uses / weight.sum(), abs=1e-5)
     assert best_moves(dag, scores).tolist() == np.flatnonzero(uses[weight.argmax()]).tolist()
 
-    faults, nudge = rng.exponential(size=len(scores)).astype(np.float32), np.eye(len(scores), dtype="f4")[3] / 100
+    faults, nudge = (
+        rng.exponential(size=len(scores)).astype(np.float32),
+        np.eye(len(scores), dtype="f4")[3] / 100,
+    )
     loss, gradient = loss_and_gradient(dag, scores, faults)
-    assert 100 * (loss_and_gradient(dag, scores + nudge, faults)[0] - loss) == pytest.approx(gradient[3], abs=2e-3)
+    assert 100 * (loss_and_gradient(dag, scores + nudge, faults)[0] - loss) == pytest.approx(
+        gradient[3], abs=2e-3
+    )
 
 
 def test_the_simulator_is_seeded_and_follows_its_settings():
@@ -48,7 +59,9 @@ def test_the_simulator_is_seeded_and_follows_its_settings():
 def test_labels_lead_to_the_true_route():
     data = labelled(40, 3, Fleet(interval_s=30, noise_m=15))
     lattice = LatticeBuilder(data.network).build(data.fixes)
-    told = lattice._replace(hmm_scores=lattice.hmm_scores - label_moves(data.network, lattice, data.truth))
+    told = lattice._replace(
+        hmm_scores=lattice.hmm_scores - label_moves(data.network, lattice, data.truth)
+    )
     assert loop.mismatch(None, data, told, "cpu") < 0.6 * loop.mismatch(None, data, lattice, "cpu")
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+
 from streetmatch.core import api, job, transformer
 from streetmatch.core.errors import ModelError
 from streetmatch.core.matching.lattice import LatticeBuilder
