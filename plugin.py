@@ -45,6 +45,7 @@ class StreetMatchPlugin:
             self.iface.removePluginVectorMenu("StreetMatch", self.action)
             self.iface.removeDockWidget(self.dock)
             self.action.deleteLater()
+            self.dock.setParent(None)
             self.dock.deleteLater()
         if self.provider is not None:
             QgsApplication.processingRegistry().removeProvider(self.provider)

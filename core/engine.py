@@ -27,7 +27,8 @@ _COMMANDS = {
     "adopt": (".review.jobs", "adopt"),
     "revise": (".review.jobs", "revise"),
     "summarise": (".review.summaries", "summarise"),
-    "save": (".review.store", "save_copy"),
+    "save": (".review.saving", "save_copy"),
+    "style": (".review.saving", "store_styles"),
 }
 _LIBRARIES = ("torch", "numba", "numpy", "pandas", "geopandas", "shapely", "pyogrio", "pyproj")
 

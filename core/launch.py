@@ -1,4 +1,4 @@
-"""Start the engine: `python launch.py` serves requests, and `python launch.py check` tests it."""
+"""`python launch.py` serves requests. With `check` it tests itself, and `train FOLDER` trains."""
 
 import sys
 
@@ -25,6 +25,8 @@ if __name__ == "__main__":
     if sys.version_info < (3, 11):
         sys.exit(f"The engine needs Python 3.11 or later, not {sys.version.split()[0]}.")
     import_package()
+    if sys.argv[1:2] == ["train"]:
+        sys.exit(importlib.import_module("streetmatch.core.training.job").main(sys.argv[2]))
     engine = importlib.import_module("streetmatch.core.engine")
     if sys.argv[1:] == ["check"]:
         engine.check()

@@ -11,7 +11,7 @@ from . import ROOT
 _SHIPPED = (
     "__init__.py plugin.py metadata.txt requirements.txt LICENSE README.md CHANGELOG.md "
     "core/**/*.py ui/**/*.py models/**/*.py models/*.safetensors models/*.md "
-    "resources/*.gpkg resources/icons/*.svg docs/*.md docs/images/*.png"
+    "resources/sample* resources/icons/*.svg docs/*.md docs/images/*.png"
 )
 
 

@@ -34,8 +34,8 @@ def run_script(
         variables.setdefault("STREETMATCH_PYTHON", str(engine_python()))
     if offscreen:
         # QGIS will not start without DISPLAY, although offscreen it never reads it.
-        variables.update(QT_QPA_PLATFORM="offscreen", DISPLAY="", QT_FONT_DPI="96")
-        variables.setdefault("QT_LOGGING_RULES", "default.warning=false")
+        headless = {"QT_QPA_PLATFORM": "offscreen", "DISPLAY": "", "QT_FONT_DPI": "96"}
+        variables = {**headless, "QT_LOGGING_RULES": "default.warning=false", **variables}
     options: list[str | Path] = ["--nologo", "--noversioncheck", "--profiles-path", profiles]
     options += [
         "--code",

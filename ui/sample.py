@@ -30,8 +30,6 @@ def load_sample() -> dict[str, QgsVectorLayer]:
     opened = {table: open_table(copy, table, title) for table, title in _TITLES.items()}
     styles.sample_points(opened["points"])
     styles.sample_streets(opened["streets"])
-    if not present:
-        project.setCrs(opened["streets"].crs())
     if missing := [layer for layer in opened.values() if layer.source() not in present]:
         group = project.layerTreeRoot().insertGroup(0, "Sample (synthetic)")
         for layer in project.addMapLayers(missing, False):

@@ -12,7 +12,8 @@ from .. import job
 from ..result import read_info
 from ..settings import Settings
 from . import disagreements, edits, tables
-from .store import Store, opened, save_copy
+from .saving import save_copy
+from .store import Store, opened
 
 Progress = Callable[[float, str], None]
 
@@ -37,7 +38,7 @@ def match(
         progress=lambda done, stage: progress(0.85 * done, stage),
     )
     progress(0.85, "Comparing the routes")
-    with opened(output, shared=True) as store:
+    with opened(output) as store:
         _prepare(store, streets)
         if known is not None:
             tables.add_reference(store, known)

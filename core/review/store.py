@@ -24,8 +24,6 @@ from ..errors import OutputError
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 _HEADER = struct.Struct("<2sBBi")
 _WAIT_FOR_READERS_S = 10
-# In any other mode QGIS reads without locks, and loses its layers once one of them gets a filter.
-_SHARED = "PRAGMA journal_mode = WAL"
 
 
 class Store:
@@ -117,36 +115,22 @@ class Store:
 
 
 @contextmanager
-def opened(path: str | Path, *, shared: bool = False) -> Iterator[Store]:
-    """All that is done with the store is kept, or none of it. `shared` readies it for QGIS."""
+def opened(path: str | Path) -> Iterator[Store]:
+    """All that is done with the store is kept, or none of it."""
     try:
-        with closing(_connect(path)) as connection:
-            if shared:
-                connection.execute(_SHARED)
+        with closing(connect(path)) as connection:
+            # QGIS reads without locks, so the file must stay whole until the moment of the commit.
+            connection.execute("PRAGMA cache_spill = OFF")
             with connection:
                 connection.execute("BEGIN")
                 yield Store(connection)
-            # Someone may copy the file, without its journal, while QGIS still has it open.
+            # If QGIS has turned on a write-ahead log, a copy of the file alone must still be whole.
             connection.execute("PRAGMA wal_checkpoint(FULL)")
     except sqlite3.OperationalError as error:
         raise OutputError(f"The result in {path} cannot be changed: {error}.") from error
 
 
-def save_copy(result: str, output: str) -> None:
-    """Copy through SQLite, which includes changes that are still in a journal."""
-    try:
-        with (
-            files.replacing(output, overwrite=True) as draft,
-            closing(_connect(result)) as source,
-            closing(sqlite3.connect(draft)) as target,
-        ):
-            source.backup(target)
-            target.execute(_SHARED)
-    except sqlite3.Error as error:
-        raise OutputError(f"{result} cannot be copied to {output}: {error}.") from error
-
-
-def _connect(path: str | Path) -> sqlite3.Connection:
+def connect(path: str | Path) -> sqlite3.Connection:
     return sqlite3.connect(files.existing_path(path, "result"), timeout=_WAIT_FOR_READERS_S)
 
 

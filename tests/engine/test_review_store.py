@@ -10,7 +10,8 @@ from streetmatch.core.errors import InputError, OutputError
 from streetmatch.core.job import SAMPLE
 from streetmatch.core.result import read_result
 from streetmatch.core.review import disagreements, jobs, summaries
-from streetmatch.core.review.store import opened, save_copy
+from streetmatch.core.review.saving import save_copy
+from streetmatch.core.review.store import opened
 from streetmatch.core.settings import Settings
 
 

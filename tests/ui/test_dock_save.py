@@ -38,6 +38,7 @@ def test_a_saved_result_is_one_styled_file_that_takes_later_edits(dock, grid, tm
     press(dock, dock.review_tab.verify)
 
     assert not draft.exists()
+    assert not list(tmp_path.glob("*-wal"))
     handed_on = shutil.copy(path, tmp_path / "copy.gpkg")
     routes = QgsVectorLayer(f"{handed_on}|layername=routes")
     assert [category.label() for category in routes.renderer().categories()] == [
@@ -99,7 +100,8 @@ def test_an_unsaved_result_outlives_a_new_match_and_the_project(dock, grid):
     assert "is kept" in iface.messageBar().currentItem().text()
     open_menu(dock)[first.stem].trigger()
     assert finish(dock) is None
-    assert list(dock.workspace.review.table.values("verified")) == [1, 0]
+    table = dock.workspace.review.table
+    assert dict(zip(table.trip_ids, table.values("verified"), strict=True)) == {"a": 1, "b": 0}
 
 
 def test_saving_the_project_warns_of_an_unsaved_result_and_brings_it_back(dock, grid, tmp_path):

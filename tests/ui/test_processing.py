@@ -54,8 +54,9 @@ def test_match_fills_every_output_from_the_selected_features(dock, tmp_path):
     assert column_of(layers["SEGMENTS"], "segment_id") == row_of_streets(2) * 2
     assert set(column_of(layers["MATCHED_POINTS"], "source_id")) == {*points.selectedFeatureIds()}
     assert column_of(layers["METRICS"], "kind") == ["agreement"] * 2
-    assert len(progress) > 2
-    assert progress == sorted(progress)
+    during_run = progress[: progress.index(90)]
+    assert len(during_run) > 2
+    assert during_run == sorted(during_run)
     dock.workspace.open(tmp_path / "whole.gpkg")
     assert finish(dock) is None
     assert dock.workspace.review.table.trip_ids == ["b"]

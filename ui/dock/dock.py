@@ -144,7 +144,12 @@ class Dock(QgsDockWidget):
             self._fail(str(error))
 
     def _load_sample(self) -> None:
-        layers = load_sample()
+        project = QgsProject.instance()
+        was_empty, layers = not project.mapLayers(), load_sample()
+        if was_empty:
+            # QGIS is about to take the top layer's CRS, in whose degrees the blocks look squashed.
+            self._iface.layerTreeCanvasBridge().setCanvasLayers()
+            project.setCrs(layers["streets"].crs())
         self.match_tab.streets.setLayer(layers["streets"])
         self.match_tab.points.setLayer(layers["points"])
         self.match_tab.reference.setLayer(layers["true_routes"])

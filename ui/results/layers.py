@@ -126,16 +126,19 @@ class ResultLayers:
             layer.reload()
             layer.triggerRepaint()
 
-    def store_styles(self) -> None:
-        """Put the layers' styles, as they look now, in the result's file."""
-        look = QgsMapLayer.StyleCategory
-        categories = look.Symbology | look.Labeling | look.Rendering
-        for role, layer in self.present():
-            kind = _KINDS[role]
-            if kind.style is not None:
-                target = open_table(self.path, kind.table, writable=True)
-                target.importNamedStyle(_style_of(layer, categories), categories)
-                target.saveStyleToDatabase(kind.title, "", kind.default_style, "")
+    def styles(self) -> list[dict[str, Any]]:
+        """The layers' looks as they are now, as rows of QGIS's table of styles."""
+        return [
+            {
+                "f_table_name": _KINDS[role].table,
+                "f_geometry_column": "geometry",
+                "styleName": _KINDS[role].title,
+                "styleQML": _style_of(layer),
+                "useAsDefault": _KINDS[role].default_style,
+            }
+            for role, layer in self.present()
+            if _KINDS[role].style is not None
+        ]
 
     def move_to(self, path: Path) -> None:
         group, self.path, old = self._group(), path, self.path
@@ -195,7 +198,7 @@ def _sql_value(value: Any) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
-def _style_of(layer: QgsVectorLayer, categories: Any) -> QDomDocument:
-    document = QDomDocument()
-    layer.exportNamedStyle(document, categories=categories)
-    return document
+def _style_of(layer: QgsVectorLayer) -> str:
+    look, document = QgsMapLayer.StyleCategory, QDomDocument()
+    layer.exportNamedStyle(document, categories=look.Symbology | look.Labeling | look.Rendering)
+    return document.toString()

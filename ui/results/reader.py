@@ -16,14 +16,14 @@ _NULL_TYPE = type(NULL)
 
 
 def table_address(path: Path, table: str) -> str:
-    return f"{path}|layername={table}"
+    # Without this option, filtering a layer makes QGIS turn on the file's write-ahead log, which
+    # breaks the other layers that it has open there.
+    return f"{path}|layername={table}|option:NOLOCK=NO"
 
 
-def open_table(
-    path: Path, table: str, title: str = "", *, writable: bool = False
-) -> QgsVectorLayer:
+def open_table(path: Path, table: str, title: str = "") -> QgsVectorLayer:
     options = QgsVectorLayer.LayerOptions(False)
-    options.forceReadOnly = not writable
+    options.forceReadOnly = True
     options.skipCrsValidation = True
     layer = QgsVectorLayer(table_address(path, table), title or table, "ogr", options)
     if not layer.isValid():

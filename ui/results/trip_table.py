@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...core.spreadsheet import as_cell
 from ..engine.client import Progress
 from . import matchers
 from .reader import ALL_TRIPS, Reader
@@ -27,7 +28,6 @@ KINDS = {
     "accuracy": "measured against the reference or verified route",
     "agreement": "measured against the other matcher, which may be wrong too",
 }
-_SPREADSHEET_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ class TripTable:
                 writer.writerow(["trip_id", *names])
                 for done, (row, values) in enumerate(zip(rows, figures)):
                     cells = ["" if np.isnan(v) else f"{v:.10g}" for v in values.round(6)]
-                    writer.writerow([_as_text(self.trip_ids[row]), *cells])
+                    writer.writerow([as_cell(self.trip_ids[row]), *cells])
                     if done % 2000 == 0:
                         progress(done / len(rows), "")
             draft.replace(path)
@@ -187,8 +187,3 @@ def _count(value: float) -> str:
 def _clock(seconds: float) -> str:
     minutes, second = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
-
-
-def _as_text(trip_id: Any) -> Any:
-    is_formula = isinstance(trip_id, str) and trip_id.startswith(_SPREADSHEET_FORMULA_STARTS)
-    return f"'{trip_id}" if is_formula else trip_id

@@ -159,8 +159,7 @@ class Workspace(QObject):
         if path.resolve() in {file.resolve() for file in files if file}:
             raise OutputError(f"{path} is open in this project. Choose another name.")
         yield Stage("Saving", 0, 1)
-        result.store_styles()
-        yield Ask("save", {"result": old, "output": path})
+        yield Ask("save", {"result": old, "output": path, "styles": result.styles()})
         result.move_to(path)
         review.reader = Reader(path)
         if is_draft(old) and not result.in_saved_project:
@@ -201,7 +200,8 @@ class Workspace(QObject):
         self.view.canvas.stopRendering()
         yield Ask("summarise", {"result": review.layers.path})
         review.layers.show_summary(role)
-        review.layers.store_styles()
+        if not is_draft(review.layers.path):
+            yield Ask("style", {"result": review.layers.path, "styles": review.layers.styles()})
 
     def _set_review(self, review: Review | None) -> None:
         previous, self.review = self.review, review
