@@ -6,7 +6,8 @@ import argparse
 import dataclasses
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from tqdm import tqdm
 
 from .errors import InputError, StreetMatchError
 from .settings import DATE_ORDERS, DEVICE_CHOICES, DIRECTIONS, MATCHER_CHOICES, Settings
+from .training.options import ARCHITECTURES, LABELS, SIZES, TrainingOptions
 
 _INTERRUPTED = 130
 _NONE = 'recognised by name; "" for none'
@@ -22,30 +24,42 @@ _NONE = 'recognised by name; "" for none'
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        names = {field.name for field in dataclasses.fields(Settings)}
-        chosen = {k: v for k, v in vars(arguments).items() if k in names and v is not None}
-        summary = arguments.run(arguments, Settings(**chosen))
+        summary = arguments.run(arguments, Settings(**_chosen(arguments, Settings)))
     except StreetMatchError as error:
         print(f"streetmatch: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("streetmatch: cancelled; nothing was written.", file=sys.stderr)
         return _INTERRUPTED
-    print(json.dumps(summary) if arguments.json else _in_words(summary, arguments.output))
+    print(json.dumps(summary) if arguments.json else arguments.in_words(summary, arguments.output))
     return 0
 
 
-def _match(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
-    layout = "{percentage:3.0f}% |{bar:30}| {elapsed} {desc}"
+def _chosen(arguments: argparse.Namespace, *kinds: Any) -> dict[str, Any]:
+    names = {field.name for kind in kinds for field in dataclasses.fields(kind)}
+    return {k: v for k, v in vars(arguments).items() if k in names and v is not None}
+
+
+@contextmanager
+def _progress_bar(
+    is_quiet: bool, times: str = "{elapsed}"
+) -> Iterator[Callable[[float, str], None]]:
+    layout = f"{{percentage:3.0f}}% |{{bar:30}}| {times} {{desc}}"
     with tqdm(
-        total=1.0, desc="Starting", bar_format=layout, disable=arguments.quiet, mininterval=0.2
+        total=1.0, desc="Starting", bar_format=layout, disable=is_quiet, mininterval=0.2
     ) as bar:
-        from .job import match_to_file
 
         def progress(fraction: float, stage: str) -> None:
             bar.update(fraction - bar.n)
-            if stage != bar.desc:
+            if not is_quiet and stage != bar.desc:
                 bar.set_description_str(stage)
+
+        yield progress
+
+
+def _match(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+    with _progress_bar(arguments.quiet) as progress:
+        from .job import match_to_file
 
         return match_to_file(
             arguments.streets,
@@ -88,6 +102,47 @@ def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, An
     return {"trips": len(trips), "points": len(trips.lon), "notes": ["These trips are simulated."]}
 
 
+def _train(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+    from .training import job, run_folder
+
+    run = run_folder.RunFolder(run_folder.folder_for(arguments.output))
+    bar = _progress_bar(arguments.quiet, "{elapsed}, {remaining} left:")
+    with bar as progress, job.stopping_on_signals(run):
+        summary = job.train(
+            arguments.streets,
+            arguments.points,
+            output=arguments.output,
+            reference=arguments.reference,
+            resume=arguments.resume,
+            overwrite=arguments.overwrite,
+            progress=progress,
+            **_chosen(arguments, Settings, TrainingOptions),
+        )
+    if summary is None:
+        raise KeyboardInterrupt
+    return summary
+
+
+def _training_in_words(summary: dict[str, Any], output: Path) -> str:
+    trips = ", ".join(f"{n:,} {role.replace('_', ' ')}" for role, n in summary["trips"].items())
+    lines = [
+        f"trips: {trips}",
+        f"{summary['architecture']}: {summary['weights']:,} weights, {summary['steps']:,} steps, "
+        f"{summary['minutes']:.1f} minutes on {summary['device']}",
+        f"On the held-out trips, {summary['kind']} against {summary['against']}:",
+        *(f"  {name:8}{_figures(metrics)}" for name, metrics in summary["metrics"].items()),
+        summary["verdict"],
+        *summary["notes"],
+        *["Stopped early; --resume goes on from here."] * summary["stopped"],
+        f"Wrote {output}",
+    ]
+    return "\n".join(lines)
+
+
+def _figures(metrics: dict[str, Any]) -> str:
+    return ", ".join(f"{k} {v:.3f}" for k, v in metrics.items() if isinstance(v, float))
+
+
 def _in_words(summary: dict[str, Any], output: Path | None) -> str:
     lines = [", ".join(f"{key}: {summary[key]:,}" for key in ("trips", "points") if key in summary)]
     if streets := summary.get("streets"):
@@ -99,8 +154,9 @@ def _in_words(summary: dict[str, Any], output: Path | None) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
         lines.append(f"{matcher} ({device}, {summary['match_seconds'][matcher]:.2f} s): {counts}")
     for matcher, metrics in summary.get("metrics", {}).items():
-        figures = ", ".join(f"{k} {v:.3f}" for k, v in metrics.items() if isinstance(v, float))
-        lines.append(f"{matcher}, {metrics['kind']} against {metrics['against']}: {figures}")
+        lines.append(
+            f"{matcher}, {metrics['kind']} against {metrics['against']}: {_figures(metrics)}"
+        )
     lines.extend(summary.get("notes", ()))
     return "\n".join([*lines, f"Wrote {output}"] if output else lines)
 
@@ -118,7 +174,7 @@ def _parser() -> argparse.ArgumentParser:
         name: str, run: Any, about: str, output: str, *inputs: str
     ) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=about, description=about)
-        sub.set_defaults(run=run)
+        sub.set_defaults(run=run, in_words=_in_words)
         for what in ("streets", *inputs):
             sub.add_argument(what, metavar=what.upper())
         sub.add_argument("-o", "--output", type=Path, required=name != "evaluate", metavar=output)
@@ -145,7 +201,34 @@ def _parser() -> argparse.ArgumentParser:
     simulate.add_argument("--noise", type=float, metavar="METRES", help="default: varied")
     simulate.add_argument("--length", type=float, metavar="METRES", help="default: varied")
     simulate.add_argument("--seed", type=int, default=0)
+
+    train = command("train", _train, "Train a model on your own streets and trips.", "MODEL")
+    train.set_defaults(in_words=_training_in_words)
+    _add_training_options(train)
+    _add_point_options(train)
     return parser
+
+
+def _add_training_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("points", nargs="?", metavar="POINTS", help="without them, trips are simulated")
+    add("--reference", metavar="ROUTES", help="true routes; without them, the HMM gives labels")
+    add("--architecture", choices=ARCHITECTURES, help="default: lattice")
+    add("--size", choices=SIZES, help="of seq2seq and bigru; default: small")
+    add("--labels", choices=LABELS, help="default: the first that the inputs allow")
+    add("--max-minutes", type=float, metavar="M", help="default: 10 for lattice, else 30")
+    add("--epochs", type=float, metavar="N", help="end after this many passes over the trips")
+    add("--batch-size", type=int, metavar="N", help="default: by the size and the device")
+    thinning = "thin dense traces to this, or simulate at it; default: several"
+    add("--interval", dest="interval_s", type=float, metavar="SECONDS", help=thinning)
+    add("--noise", dest="noise_m", type=float, metavar="METRES", help="of simulated trips")
+    add("--simulated-trips", type=int, metavar="N", help="default: 3000")
+    add("--model", metavar="FILE", help="the lattice model to start from; default: the bundled")
+    add("--seed", type=int, help="default: 0")
+    add("--resume", action="store_true", help="go on with the run in MODEL.run")
+    add("--threads", type=int, metavar="N", help="default: the cores")
+    add("--device", choices=DEVICE_CHOICES, help="default: auto")
+    add("--quiet", action="store_true", help="show no progress bar")
 
 
 def _add_street_options(parser: argparse.ArgumentParser) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from .errors import InputError
 
@@ -41,12 +42,12 @@ class Settings:
     carry: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        _require("matcher", self.matcher, MATCHER_CHOICES)
-        _require("device", self.device, DEVICE_CHOICES)
+        require_choice("matcher", self.matcher, MATCHER_CHOICES)
+        require_choice("device", self.device, DEVICE_CHOICES)
         if self.date_order is not None:
-            _require("date order", self.date_order, DATE_ORDERS)
+            require_choice("date order", self.date_order, DATE_ORDERS)
         for direction in self.oneway_codes.values():
-            _require("meaning of a one-way code", direction, DIRECTIONS)
+            require_choice("meaning of a one-way code", direction, DIRECTIONS)
         if self.threads is not None and self.threads < 1:
             raise InputError(f"The number of threads must be 1 or more, not {self.threads}.")
 
@@ -55,6 +56,17 @@ class Settings:
         return ("transformer", "hmm") if self.matcher == "both" else (self.matcher,)
 
 
-def _require(what: str, value: str, choices: Sequence[str]) -> None:
+def require_choice(what: str, value: str, choices: Sequence[str]) -> None:
     if value not in choices:
         raise InputError(f"The {what} must be one of {', '.join(choices)}, not '{value}'.")
+
+
+def settings_from(options: Mapping[str, Any]) -> Settings:
+    """Settings from the Python API's options, which may be paths, CRS objects and the like."""
+    chosen = dict(options)
+    for name in ("model", "streets_crs", "points_crs", "time_zone"):
+        if chosen.get(name) is not None:
+            chosen[name] = str(chosen[name])
+    if isinstance(chosen.get("carry"), str):
+        chosen["carry"] = [chosen["carry"]]
+    return Settings(**chosen)
