@@ -5,6 +5,9 @@ from __future__ import annotations
 import shutil
 import tempfile
 import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -24,6 +27,17 @@ def in_profile(name: str = "") -> Path:
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
     """On the profile's disk, from where a finished result moves without being copied."""
     return tempfile.TemporaryDirectory(dir=in_profile("scratch"))
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a path to write to, whose file takes the place of `path` only once it is complete."""
+    draft = path.with_name(f"part-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def clear_old_scratch() -> None:

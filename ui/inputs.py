@@ -28,7 +28,7 @@ from ..core.errors import InputError, OutputError
 from ..core.settings import Settings
 from ..core.street_fields import used_street_fields
 from .engine.client import Progress
-from .folders import in_profile
+from .folders import in_profile, replacing
 
 FEATURE_ID = "streetmatch_feature"
 _STREET_COPIES_KEPT = 8
@@ -111,27 +111,20 @@ class Snapshot:
 
 @dataclass
 class MatchInputs:
+    """Only training on simulated trips goes without points."""
+
     streets: Snapshot
-    points: Snapshot
+    points: Snapshot | None
     reference: Snapshot | None
     settings: Settings
 
     def export(self, folder: Path, progress: Progress) -> dict[str, Any]:
         """The arguments of the engine's `match`, but for its output."""
         streets, settings = export_streets(self.streets, self.settings, part(progress, 0, 0.3))
-        names = self.points.fields.names()
-        chosen = [
-            fields.choose(role, names, getattr(settings, f"{role}_field"), "points")
-            for role in ("trip", "time", "date")
-        ]
-        used = [*filter(None, chosen), *settings.carry]
-        report = part(progress, 0.3, 1)
-        points = self.points.write(
-            folder / "points.gpkg", used, lambda f: report(f, "Reading points")
-        )
+        reading = part(progress, 0.3, 1)
         return {
             "streets": streets,
-            "points": points,
+            "points": self.points and _export_points(self.points, settings, folder, reading),
             "reference": self.reference and export_routes(self.reference, folder, progress),
             "settings": asdict(replace(settings, source_id_field=FEATURE_ID)),
         }
@@ -150,13 +143,19 @@ def export_streets(
         copies = sorted(folder.glob("*.gpkg"), key=lambda copy: copy.stat().st_mtime)
         for old in copies[:-_STREET_COPIES_KEPT]:
             old.unlink()
-        draft = folder / f"part-{uuid.uuid4().hex}.gpkg"
-        try:
-            streets.write(draft, used, lambda done: progress(done, "Reading streets")).replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with replacing(path) as draft:
+            streets.write(draft, used, lambda done: progress(done, "Reading streets"))
     id_field = fields.choose("segment_id", names, settings.segment_id_field, "streets")
     return path, replace(settings, segment_id_field=id_field or FEATURE_ID)
+
+
+def _export_points(points: Snapshot, settings: Settings, folder: Path, progress: Progress) -> Path:
+    chosen = [
+        fields.choose(role, points.fields.names(), getattr(settings, f"{role}_field"), "points")
+        for role in ("trip", "time", "date")
+    ]
+    used = [*filter(None, chosen), *settings.carry]
+    return points.write(folder / "points.gpkg", used, lambda done: progress(done, "Reading points"))
 
 
 def export_routes(routes: Snapshot, folder: Path, progress: Progress) -> Path:

@@ -6,7 +6,11 @@ from typing import Any
 
 from .options import in_qgis_words
 
-_LEFT_OUT = {"off_network": "off the network", "outlier": "outlying", "invalid": "invalid"}
+_LEFT_OUT = {
+    "off_network": "off the network",
+    "outlier": "left out as outliers",
+    "invalid": "invalid",
+}
 
 
 def describe(summary: dict[str, Any]) -> tuple[str, str]:

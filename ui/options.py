@@ -1,4 +1,4 @@
-"""The choices of a match, as the dock and Processing both word them."""
+"""The choices of matching and training, as the dock and Processing both word them."""
 
 from __future__ import annotations
 
@@ -6,9 +6,20 @@ import re
 
 from ..core.errors import InputError
 
-MATCHERS = {"both": "Transformer and HMM", "transformer": "Transformer", "hmm": "HMM"}
+MATCHERS = {"both": "Model and HMM", "transformer": "Model", "hmm": "HMM"}
 DEVICES = {"auto": "GPU if there is one", "cpu": "CPU", "cuda": "GPU (CUDA)"}
 DATE_ORDERS = {"": "Ask if unclear", "day-first": "Day first", "month-first": "Month first"}
+ARCHITECTURES = {
+    "lattice": "Lattice transformer",
+    "seq2seq": "Seq2seq (the paper's transformer)",
+    "bigru": "BiGRU (the paper's baseline)",
+}
+SIZES = {"tiny": "Tiny", "small": "Small", "medium": "Medium", "paper": "The paper's (needs a GPU)"}
+LABELS = {
+    "reference": "Reference routes",
+    "hmm": "The HMM's routes",
+    "simulated": "Simulated trips",
+}
 FIELDS = {
     "trip": "Trip field",
     "time": "Time field",
@@ -36,6 +47,14 @@ HELP = {
     "segment_id": "Copied to the result as segment_id. With none, the feature id is used.",
     "oneway": "Says which way a street may be driven. With none, all streets are two-way.",
     "oneway_codes": "What unusual codes mean: forward, backward, both or closed.",
+    "lattice": "Goes on from the bundled transformer, and learns this city's GPS errors and "
+    "driving habits. It still works on other streets.",
+    "seq2seq": "Translates grid cells into streets. It learns from nothing, so it needs many "
+    "trips, and works only on the streets that it was trained on.",
+    "bigru": "The recurrent network that the paper compares with. It too works only on the "
+    "streets that it was trained on.",
+    "interval": "The time between the fixes that the model will be given. Traces that the HMM "
+    "labels are thinned to it, and simulated trips are sampled at it.",
     "model": "A model file to use in the place of the bundled transformer.",
     "threads": "How many cores to use. All of them if left empty.",
     "time_zone": "The zone of times that have no offset.",

@@ -43,4 +43,5 @@ def store_styles(result: str, styles: Sequence[dict[str, Any]]) -> None:
             store.create("layer_styles", _COLUMNS)
         for style in styles:
             key = {name: style[name] for name in ("f_table_name", "styleName")}
-            store.replace("layer_styles", pd.DataFrame([style]), **key)
+            row = {**style, "f_geometry_column": store.geometry_column}
+            store.replace("layer_styles", pd.DataFrame([row]), **key)

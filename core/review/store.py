@@ -35,7 +35,7 @@ class Store:
         connection.create_function("ST_IsEmpty", 1, lambda blob: _shape(blob).is_empty)
         for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
             connection.create_function(name, 1, lambda blob, i=side: _shape(blob).bounds[i])
-        self._geometry, self._srs_id = self.run(
+        self.geometry_column, self._srs_id = self.run(
             "SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = 'routes'"
         ).fetchone()
 
@@ -55,7 +55,7 @@ class Store:
         return dict(self.run("SELECT name, type FROM pragma_table_info(?)", [table]))
 
     def create(self, table: str, columns: dict[str, str], geometry: str | None = None) -> None:
-        spatial = {self._geometry: geometry} if geometry else {}
+        spatial = {self.geometry_column: geometry} if geometry else {}
         columns = {"fid": "INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL", **spatial, **columns}
         self.run(f"CREATE TABLE {table} ({', '.join(' '.join(c) for c in columns.items())})")
         self.run(
@@ -66,7 +66,7 @@ class Store:
         if geometry:
             self.run(
                 "INSERT INTO gpkg_geometry_columns VALUES (?, ?, ?, ?, 0, 0)",
-                [table, self._geometry, geometry, self._srs_id],
+                [table, self.geometry_column, geometry, self._srs_id],
             )
 
     def index(self, table: str, column: str) -> None:
@@ -74,7 +74,7 @@ class Store:
 
     def read(self, table: str, columns: Sequence[str] = (), **where: Any) -> pd.DataFrame:
         """The rows, in stored order, that have the given values. A list allows any of its own."""
-        names = [self._geometry if name == "geometry" else name for name in columns]
+        names = [self.geometry_column if name == "geometry" else name for name in columns]
         listed = ", ".join(map(_quoted, names)) or "*"
         parts = [
             self.run(f"SELECT {listed} FROM {table} WHERE {test} ORDER BY fid", values)  # nosec B608
@@ -88,12 +88,13 @@ class Store:
         # With a null among them, ids would become floats, which cannot hold every integer.
         figures = [name for name in frame if not name.endswith("_id")]
         frame[figures] = frame[figures].infer_objects()
-        if self._geometry in frame:
+        if self.geometry_column in frame:
             blobs = [
-                _wkb(blob) if isinstance(blob, bytes) else None for blob in frame[self._geometry]
+                _wkb(blob) if isinstance(blob, bytes) else None
+                for blob in frame[self.geometry_column]
             ]
             frame["geometry"] = shapely.from_wkb(np.array(blobs, dtype=object))
-            frame = frame.drop(columns={self._geometry} - {"geometry"})
+            frame = frame.drop(columns={self.geometry_column} - {"geometry"})
         return frame
 
     def replace(self, table: str, rows: pd.DataFrame, **where: Any) -> None:
@@ -101,11 +102,13 @@ class Store:
         for test, values in _conditions(where):
             self.run(f"DELETE FROM {table} WHERE {test}", values)  # nosec B608
         known = self.column_types(table).keys() - {"fid"}
-        columns = {name: _stored(rows[name]) for name in rows if name in known - {self._geometry}}
+        columns = {
+            name: _stored(rows[name]) for name in rows if name in known - {self.geometry_column}
+        }
         if "geometry" in rows:
             header = _HEADER.pack(b"GP", 0, 1, self._srs_id)
             blobs = shapely.to_wkb(np.asarray(rows["geometry"], dtype=object))
-            columns[self._geometry] = [blob and header + blob for blob in blobs]
+            columns[self.geometry_column] = [blob and header + blob for blob in blobs]
         if len(rows):
             names, marks = ", ".join(map(_quoted, columns)), ", ".join("?" * len(columns))
             self._connection.executemany(

@@ -70,6 +70,13 @@ def test_a_fix_can_be_dragged_to_its_street(dock, grid):
     assert "e2-2" in streets_of(grid, "a")
 
 
+def test_the_tool_and_the_lone_trip_stay_for_the_next_correction(dock, grid):
+    click(dock.review_tab.alone)
+    use(dock, "ignore", (5.5, 1.03))
+    assert iface.mapCanvas().mapTool() is dock.review_tab.tool
+    assert set(column_of(grid.layers.routes, "trip_id")) == {"a"}
+
+
 def test_a_via_point_is_passed_between_the_nearest_fixes(dock, grid):
     use(dock, "via", (3, 1.5))
     assert all("n3-1" in route for route in both_routes(grid))

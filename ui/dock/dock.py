@@ -27,6 +27,9 @@ from ..jobs import Runner
 from ..results.layers import is_draft
 from ..results.workspace import Workspace
 from ..sample import load_sample
+from ..training.dialog import TrainingDialog
+from ..training.runs import TrainingRun
+from ..training.watcher import Watcher
 from . import project_state
 from .diagnostics import DiagnosticsDialog
 from .match_tab import MatchTab
@@ -55,6 +58,8 @@ class Dock(QgsDockWidget):
         self.review_tab = ReviewTab(self.workspace)
         self.overview_tab = OverviewTab(self.workspace)
         self.result_bar = ResultBar(self.workspace)
+        self.trainings = Watcher(self)
+        self.training_dialog: TrainingDialog | None = None
         self.banner, self.status = Banner(), OneLine()
         self.progress = QProgressBar(textVisible=False)
         self.cancel = button("Cancel", self.runner.cancel)
@@ -72,6 +77,9 @@ class Dock(QgsDockWidget):
             signal.disconnect(slot)
         self.runner.cancel(wait=True)
         self.engine.stop()
+        self.trainings.close()
+        if self.training_dialog is not None:
+            self.training_dialog.shut_down()
         if self.workspace.results:
             self._remember()
         self.review_tab.release_map()
@@ -82,6 +90,7 @@ class Dock(QgsDockWidget):
         if not self._was_shown and self.width() < _WIDTH_PX:
             self._iface.mainWindow().resizeDocks([self], [_WIDTH_PX], Qt.Orientation.Horizontal)
         self._was_shown = True
+        self.trainings.look()
         if not self.runner.busy:
             self.engine.warm_up()
 
@@ -121,6 +130,9 @@ class Dock(QgsDockWidget):
         workspace.draft_closed.connect(self._draft_closed)
         self.match_tab.match_wanted.connect(self._match)
         self.match_tab.sample_wanted.connect(self._load_sample)
+        self.match_tab.training_wanted.connect(self._open_training)
+        self.trainings.changed.connect(self._show_training)
+        self.trainings.ended.connect(self._training_ended)
         self.setup_page.finished.connect(self._set_up)
         self.setup_page.left.connect(lambda: self._show_setup(False))
         self.trips_tab.trip_opened.connect(lambda: self.tabs.setCurrentWidget(self.review_tab))
@@ -163,6 +175,28 @@ class Dock(QgsDockWidget):
         self.banner.say(
             "done", "The sample is a synthetic district with simulated trips. Press Match."
         )
+
+    def _open_training(self) -> None:
+        if self.training_dialog is None:
+            self.training_dialog = TrainingDialog(self.trainings, self.workspace, self)
+            self.training_dialog.model_chosen.connect(self._use_model)
+        self.training_dialog.open_with(self.match_tab.record())
+
+    def _show_training(self) -> None:
+        is_active = any(status.is_active for status in self.trainings.statuses.values())
+        self.match_tab.train_button.setText("Training…" if is_active else "Train…")
+
+    def _training_ended(self, run: TrainingRun) -> None:
+        self.match_tab.model.refresh()
+        if self.training_dialog is None or not self.training_dialog.isVisible():
+            text = f"The training of '{run.name}' has ended. Press Train… to see how it went."
+            self._iface.messageBar().pushInfo("StreetMatch", escape(text))
+
+    def _use_model(self, path: Path) -> None:
+        self.match_tab.use_model(path)
+        self.setUserVisible(True)
+        self.tabs.setCurrentWidget(self.first_page)
+        self.banner.say("done", f"The next match uses the model '{path.stem}'.")
 
     def _matched(self, summary: dict[str, Any]) -> None:
         self.banner.say(*match_report.describe(summary))

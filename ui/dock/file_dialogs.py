@@ -7,7 +7,11 @@ from pathlib import Path
 from qgis.core import QgsProject
 from qgis.PyQt.QtWidgets import QFileDialog, QWidget
 
-_FILTERS = {".csv": "CSV (*.csv)", ".gpkg": "GeoPackage (*.gpkg)"}
+_FILTERS = {
+    ".csv": "CSV (*.csv)",
+    ".gpkg": "GeoPackage (*.gpkg)",
+    ".safetensors": "Models (*.safetensors)",
+}
 
 
 def save_path(parent: QWidget, title: str, name: str) -> Path | None:

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+
 import numpy as np
-from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import (
-    QAbstractItemView,
-    QHeaderView,
-    QLabel,
-    QTableWidget,
-    QTableWidgetItem,
-    QWidget,
-)
+from qgis.PyQt.QtWidgets import QLabel, QWidget
 
 from ..results import matchers
 from ..results.layers import SUMMARY_LAYERS
 from ..results.trip_table import KINDS, METRICS, Column
 from ..results.workspace import Workspace
+from .metrics_table import MetricsTable
 from .result_tab import ResultTab
 from .widgets import OneLine, PlotHolder, choice, column, label, legend, row
 
@@ -29,7 +24,7 @@ class OverviewTab(ResultTab):
         super().__init__(workspace)
         self.kind = choice({})
         self.meaning = label()
-        self.totals = _totals_table()
+        self.totals = MetricsTable()
         self.figure = choice({})
         self.legend, self.readout = label(), OneLine()
         self.holder = PlotHolder(workspace.runner, self._make_plot)
@@ -92,15 +87,10 @@ class OverviewTab(ResultTab):
         self.totals.setVisible(bool(kind))
         none = "Metrics need reference routes, verified routes, or both matchers."
         self.meaning.setText(f"{kind.capitalize()} is {KINDS[kind]}." if kind else none)
-        self.totals.setRowCount(len(table.matchers))
-        self.totals.setVerticalHeaderLabels([matchers.title(name) for name in table.matchers])
-        for across, name in enumerate(METRICS):
-            for down, figure in enumerate(self._columns(name)):
-                cell = QTableWidgetItem(figure.show(table.summary(figure)))
-                cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
-                self.totals.setItem(down, across, cell)
-        heading = self.totals.horizontalHeader().sizeHint().height()
-        self.totals.setFixedHeight(heading + self.totals.verticalHeader().length() + 4)
+        totals: dict[str, dict[str, float]] = defaultdict(dict)
+        for figure in (figure for name in METRICS for figure in self._columns(name)):
+            totals[matchers.title(figure.matcher)][figure.name] = table.summary(figure)
+        self.totals.fill(totals)
 
         chosen = self.figure.currentData()
         self.figure.clear()
@@ -148,19 +138,3 @@ class OverviewTab(ResultTab):
     def _summarise(self) -> None:
         if self.review is not None:
             self.workspace.summarise(self.review, self.on_map.currentData() or None)
-
-
-def _totals_table() -> QTableWidget:
-    table = QTableWidget(0, len(METRICS))
-    table.setHorizontalHeaderLabels(list(METRICS.values()))
-    header = table.horizontalHeader()
-    header.setMinimumSectionSize(20)
-    header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-    header.setSectionResizeMode(0, QHeaderView.ResizeMode.ResizeToContents)
-    table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 6)
-    table.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-    table.setSelectionMode(QAbstractItemView.SelectionMode.NoSelection)
-    table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    table.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    return table

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from functools import partial
 
-from qgis.PyQt.QtWidgets import QMenu, QMessageBox, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QMenu, QToolButton, QWidget
 
 from ..results.layers import is_draft
 from ..results.workspace import Workspace
 from . import file_dialogs
-from .widgets import choice, column, icon_button, row
+from .widgets import choice, column, confirmed, icon_button, row
 
 _DRAFTS_LISTED = 25
+_SURE = "This result is not saved. Delete it, with its corrections and verified routes?"
 
 
 class ResultBar(QWidget):
@@ -66,13 +67,5 @@ class ResultBar(QWidget):
 
     def _discard(self) -> None:
         review = self._workspace.review
-        if review is not None and (not is_draft(review.layers.path) or self._confirmed()):
+        if review is not None and (not is_draft(review.layers.path) or confirmed(self, _SURE)):
             self._workspace.discard(review.layers)
-
-    def _confirmed(self) -> bool:
-        buttons = QMessageBox.StandardButton
-        question = "This result is not saved. Delete it, with its corrections and verified routes?"
-        answer = QMessageBox.warning(
-            self, "StreetMatch", question, buttons.Discard | buttons.Cancel, buttons.Cancel
-        )
-        return answer == buttons.Discard

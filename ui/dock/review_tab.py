@@ -35,6 +35,8 @@ class ReviewTab(ResultTab):
         self.tools = {k: button(t, partial(self._use, k), HINTS[k]) for k, t in _TOOLS.items()}
         for tool in self.tools.values():
             tool.setCheckable(True)
+            # QGIS's dark themes draw a pressed button like any other.
+            tool.setStyleSheet("QPushButton:checked { background: #0072b2; color: white }")
         self.hint = label()
         self.undo = icon_button("mActionUndo.svg", "Undo", partial(self._replay, workspace.undo))
         self.redo = icon_button("mActionRedo.svg", "Redo", partial(self._replay, workspace.redo))

@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QRadioButton, QWidget
 from ...core.errors import InputError
 from ..engine import installer, location
 from ..jobs import Job, Runner
+from ..training.runs import all_runs
 from .widgets import button, column, label, row, scrolling
 
 _EXPLANATION = (
@@ -68,6 +69,8 @@ class SetupPage(QWidget):
     def _set_up(self) -> Job:
         if self.existing.isChecked() and not Path(self.python.filePath()).is_file():
             raise InputError("Choose the Python program of an environment, such as python.exe.")
+        if any(run.status().is_active for run in all_runs()):
+            raise InputError("A model is training on this engine. Stop it, and resume it later.")
         # The engine in use is about to be replaced, and Windows cannot delete a running one.
         self._runner.engine.stop()
         try:

@@ -31,6 +31,7 @@ _FILTERS = {
     "Not verified": lambda table: table.values("verified") == 0,
 }
 _SELECTED = "Selected"
+_MARGIN_PX, _ARROW_PX = 10, 36
 
 
 class TripsTab(ResultTab):
@@ -52,7 +53,9 @@ class TripsTab(ResultTab):
         tables = QVBoxLayout()
         tables.setSpacing(0)
         tables.addWidget(self.view)
-        tables.addWidget(self.summary)
+        # With room for the upper table's scroll bar, the columns line up.
+        tables.addLayout(beneath := row(self.summary))
+        beneath.setContentsMargins(0, 0, self.view.verticalScrollBar().sizeHint().width(), 0)
         column(self, row(self.search, self.filter, self.export), tables)
 
         self.search.textChanged.connect(self._arrange)
@@ -70,9 +73,15 @@ class TripsTab(ResultTab):
 
     def show_figures(self) -> None:
         self._arrange()
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """Qt would leave room for the sorting arrow in every heading, and show fewer columns."""
         header, bold = self.view.horizontalHeader(), self.summary.sizeHintForColumn
         for section in range(self.model.columnCount()):
-            widest = max(header.sectionSizeHint(section), bold(section))
+            heading = self.model.headerData(section, Qt.Orientation.Horizontal)
+            margin = _ARROW_PX if section == header.sortIndicatorSection() else _MARGIN_PX
+            widest = max(header.fontMetrics().size(0, heading).width() + margin, bold(section))
             if section == 0:
                 widest = max(widest, min(self.view.sizeHintForColumn(0), 130))
             header.resizeSection(section, widest)
@@ -98,6 +107,8 @@ class TripsTab(ResultTab):
         view.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         view.setAlternatingRowColors(True)
         view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        summary.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         header.setSectionsClickable(True)
         header.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
         header.setSortIndicatorShown(True)
@@ -118,7 +129,7 @@ class TripsTab(ResultTab):
 
     def _sort(self, section: int) -> None:
         self._sorted_by = self.model.columns[section - 1] if section > 0 else None
-        self._arrange()
+        self.show_figures()
 
     def _arrange(self) -> None:
         table, name = self.model.table, self.filter.currentData()
@@ -172,8 +183,6 @@ def _table(model: TripModel | SummaryModel) -> QTableView:
     view.setWordWrap(False)
     view.setTabKeyNavigation(False)
     view.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
-    # Both tables keep this bar, so that their columns line up.
-    view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
     lines = view.verticalHeader()
     lines.hide()
     lines.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)

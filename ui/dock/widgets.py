@@ -12,9 +12,11 @@ from qgis.PyQt.QtGui import QResizeEvent, QShowEvent
 from qgis.PyQt.QtWidgets import (
     QComboBox,
     QFrame,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMessageBox,
     QPushButton,
     QScrollArea,
     QSizePolicy,
@@ -45,10 +47,11 @@ def label(text: str = "", *, bold: bool = False) -> QLabel:
 
 def legend(widget: QLabel, names: list[str]) -> None:
     """Make a label the key to the matchers' colours."""
-    keys = (
-        f'<span style="color: {matchers.colour(name)}">■</span> {escape(matchers.title(name))}'
-        for name in names
-    )
+    colour_key(widget, {matchers.title(name): matchers.colour(name) for name in names})
+
+
+def colour_key(widget: QLabel, colours: dict[str, str]) -> None:
+    keys = (f'<span style="color: {c}">■</span> {escape(name)}' for name, c in colours.items())
     widget.setTextFormat(Qt.TextFormat.RichText)
     widget.setWordWrap(False)
     widget.setText(" &nbsp;".join(keys))
@@ -87,6 +90,22 @@ def choice(options: dict[Any, str]) -> QComboBox:
     return combo
 
 
+def set_row_visible(layout: QGridLayout, widget: QWidget, visible: bool) -> None:
+    """Show or hide a widget of a form, with its title."""
+    title = layout.itemAtPosition(layout.getItemPosition(layout.indexOf(widget))[0], 0)
+    for part in [widget] if title is None else [title.widget(), widget]:
+        part.setVisible(visible)
+
+
+def confirmed(parent: QWidget, question: str) -> bool:
+    """Ask before something is lost for good."""
+    buttons = QMessageBox.StandardButton
+    answer = QMessageBox.warning(
+        parent, "StreetMatch", question, buttons.Discard | buttons.Cancel, buttons.Cancel
+    )
+    return bool(answer == buttons.Discard)
+
+
 def row(*parts: Any) -> QHBoxLayout:
     """Widgets and layouts side by side. None is stretch."""
     return _filled(QHBoxLayout(), parts)
@@ -95,6 +114,18 @@ def row(*parts: Any) -> QHBoxLayout:
 def column(owner: QWidget, *parts: Any, margin: int = 6) -> QVBoxLayout:
     layout = _filled(QVBoxLayout(owner), parts)
     layout.setContentsMargins(margin, margin, margin, margin)
+    return layout
+
+
+def form(*rows: tuple[str, Any]) -> QGridLayout:
+    """Titles beside widgets or layouts. QFormLayout would leave gaps around wrapped text."""
+    layout = QGridLayout()
+    layout.setVerticalSpacing(5)
+    layout.setColumnStretch(1, 1)
+    for line, (title, part) in enumerate(rows):
+        if title:
+            layout.addWidget(QLabel(title), line, 0)
+        (layout.addLayout if isinstance(part, QLayout) else layout.addWidget)(part, line, 1)
     return layout
 
 

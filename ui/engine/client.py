@@ -13,7 +13,7 @@ from qgis.PyQt.QtCore import QObject, QProcess, pyqtSignal
 from ...core import recipe
 from ...core.errors import StreetMatchError
 from ..options import in_qgis_words
-from .location import child_variables, engine_python
+from .location import child_variables, engine_python, required_python
 
 Progress = Callable[[float, str], None]
 # The engine's and the installer's latest output, for diagnostics.
@@ -104,9 +104,10 @@ class Engine(QObject):
         self._set_status("not started")
 
     def _launch(self) -> None:
-        python = engine_python()
-        if python is None:
-            self._fail("The engine is not set up. Open the StreetMatch dock to set it up.")
+        try:
+            python = required_python()
+        except StreetMatchError as error:
+            self._fail(str(error))
             return
         self._last_words = ""
         self._process = process = QProcess(self)

@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import QProcessEnvironment
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from ...core import recipe
+from ...core.errors import InputError
 from ..folders import in_profile
 
 OVERRIDE = "STREETMATCH_PYTHON"
@@ -29,6 +30,12 @@ def engine_python() -> Path | None:
         return None
     python = Path(record["python"])
     return python if record["edition"] == recipe.edition() and python.exists() else None
+
+
+def required_python() -> Path:
+    if (python := engine_python()) is None:
+        raise InputError("The engine is not set up. Open the StreetMatch dock to set it up.")
+    return python
 
 
 def remember(python: Path) -> None:

@@ -14,17 +14,20 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
+    QgsProcessingParameterNumber,
     QgsProcessingParameterString,
 )
 from qgis.PyQt.QtGui import QIcon
 
 from ...core.errors import StreetMatchError
+from ...core.settings import Settings
 from .. import options
 from ..engine.client import Engine
 from ..folders import plugin_icon, scratch_folder
-from ..inputs import Snapshot, part
+from ..inputs import MatchInputs, Snapshot, part
 from ..jobs import Cancelled
 from ..results.reader import open_table
 
@@ -70,6 +73,22 @@ class Run:
             **chosen,
             "oneway_codes": options.oneway_codes(self.value("String", "ONEWAY_CODES")),
         }
+
+    def choice(self, name: str, choices: dict[str, str]) -> str:
+        return list(choices)[self.value("Enum", name)]
+
+    def inputs(self, **more: Any) -> MatchInputs:
+        """From the parameters of `add_streets`, `add_points` and `add_hardware`."""
+        settings = Settings(
+            device=self.choice("DEVICE", options.DEVICES),
+            threads=self.value("Int", "THREADS") or None,
+            date_order=self.choice("DATE_ORDER", options.DATE_ORDERS) or None,
+            time_zone=self.value("String", "TIME_ZONE"),
+            **self.field_settings(*options.FIELDS),
+            **more,
+        )
+        streets, points, reference = map(self.snapshot, ("STREETS", "POINTS", "REFERENCE"))
+        return MatchInputs(streets, points, reference, settings)
 
     def progress(self, done: float, stage: str) -> None:
         self.check()
@@ -147,6 +166,29 @@ class Algorithm(QgsProcessingAlgorithm):
             self.add_field(role, "STREETS", advanced=True)
         codes = QgsProcessingParameterString("ONEWAY_CODES", "One-way codes", optional=True)
         self.add(codes, options.HELP["oneway_codes"] + " For example F=forward.", advanced=True)
+
+    def add_points(self, *, optional: bool = False) -> None:
+        points = [SourceType.TypeVectorPoint]
+        self.add(
+            QgsProcessingParameterFeatureSource("POINTS", "GPS points", points, None, optional)
+        )
+        for role in ("trip", "time", "date"):
+            self.add_field(role, "POINTS", advanced=role == "date")
+        self.add_routes("REFERENCE", "Reference routes", options.HELP["reference"], optional=True)
+        self.add_choice("DATE_ORDER", "Date order", options.DATE_ORDERS, advanced=True)
+        zone = QgsProcessingParameterString("TIME_ZONE", "Time zone", "UTC")
+        self.add(zone, options.HELP["time_zone"], advanced=True)
+
+    def add_hardware(self) -> None:
+        self.add_choice("DEVICE", "Device", options.DEVICES, advanced=True)
+        threads = QgsProcessingParameterNumber("THREADS", "Threads", optional=True, minValue=1)
+        self.add(threads, options.HELP["threads"], advanced=True)
+
+    def add_choice(
+        self, name: str, title: str, choices: dict[str, str], default: int = 0, **how: Any
+    ) -> None:
+        titles = list(choices.values())
+        self.add(QgsProcessingParameterEnum(name, title, titles, defaultValue=default), **how)
 
     def add_field(self, role: str, layer: str, *, advanced: bool = False) -> None:
         name, title = f"{role}_field".upper(), options.FIELDS[role]

@@ -8,20 +8,15 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingLayerPostProcessorInterface,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterFileDestination,
-    QgsProcessingParameterNumber,
-    QgsProcessingParameterString,
     QgsVectorLayer,
 )
 
-from ...core.settings import Settings
 from .. import match_report, options
-from ..inputs import MatchInputs, part
+from ..inputs import part
 from ..results import matchers, styles
 from .algorithm import Algorithm, Run, SourceType
 
@@ -30,11 +25,6 @@ _OUTPUTS = {
     "SEGMENTS": ("segments", "Segments", SourceType.TypeVectorLine),
     "MATCHED_POINTS": ("points", "Matched points", SourceType.TypeVectorPoint),
     "METRICS": ("metrics", "Metrics", SourceType.TypeVector),
-}
-_CHOICES = {
-    "MATCHER": ("Matchers", options.MATCHERS),
-    "DEVICE": ("Device", options.DEVICES),
-    "DATE_ORDER": ("Date order", options.DATE_ORDERS),
 }
 _HELP = (
     "Matches GPS points to streets with the bundled transformer, a hidden Markov model (HMM), or "
@@ -67,28 +57,15 @@ class Match(Algorithm):
 
     def initAlgorithm(self, configuration: dict[str, Any] | None = None) -> None:
         self.add_streets()
-        points = [SourceType.TypeVectorPoint]
-        self.add(QgsProcessingParameterFeatureSource("POINTS", "GPS points", points))
-        for role in ("trip", "time", "date"):
-            self.add_field(role, "POINTS", advanced=role == "date")
-        self.add_routes("REFERENCE", "Reference routes", options.HELP["reference"], optional=True)
-        for name, (title, choices) in _CHOICES.items():
-            choice = QgsProcessingParameterEnum(name, title, list(choices.values()), defaultValue=0)
-            self.add(choice, advanced=name != "MATCHER")
-        advanced = {
-            "time_zone": QgsProcessingParameterString("TIME_ZONE", "Time zone", "UTC"),
-            "carry": QgsProcessingParameterField(
-                "CARRY", "Carry fields", None, "POINTS", allowMultiple=True, optional=True
-            ),
-            "model": QgsProcessingParameterFile(
-                "MODEL", "Model", extension="safetensors", optional=True
-            ),
-            "threads": QgsProcessingParameterNumber(
-                "THREADS", "Threads", optional=True, minValue=1
-            ),
-        }
-        for setting, parameter in advanced.items():
-            self.add(parameter, options.HELP[setting], advanced=True)
+        self.add_points()
+        self.add_choice("MATCHER", "Matchers", options.MATCHERS)
+        model = QgsProcessingParameterFile("MODEL", "Model", extension="safetensors", optional=True)
+        self.add(model, options.HELP["model"], advanced=True)
+        self.add_hardware()
+        carry = QgsProcessingParameterField(
+            "CARRY", "Carry fields", None, "POINTS", allowMultiple=True, optional=True
+        )
+        self.add(carry, options.HELP["carry"], advanced=True)
         for name, (_, title, kind) in _OUTPUTS.items():
             is_main = name == "ROUTES"
             self.add(
@@ -102,9 +79,11 @@ class Match(Algorithm):
         )
 
     def perform(self, run: Run) -> dict[str, Any]:
-        settings = _settings(run)
-        streets, points, reference = map(run.snapshot, ("STREETS", "POINTS", "REFERENCE"))
-        inputs = MatchInputs(streets, points, reference, settings)
+        inputs = run.inputs(
+            matcher=run.choice("MATCHER", options.MATCHERS),
+            model=run.value("File", "MODEL") or None,
+            carry=run.value("Strings", "CARRY"),
+        )
         arguments = inputs.export(run.folder, part(run.progress, 0, 0.2))
         result = run.folder / "result.gpkg"
         summary = run.ask("match", 0.2, 0.9, **arguments, output=result)
@@ -127,19 +106,3 @@ class Match(Algorithm):
 
 
 _STYLERS: list[_RouteStyler] = []
-
-
-def _settings(run: Run) -> Settings:
-    chosen = {
-        name: list(choices)[run.value("Enum", name)] for name, (_, choices) in _CHOICES.items()
-    }
-    return Settings(
-        matcher=chosen["MATCHER"],
-        device=chosen["DEVICE"],
-        date_order=chosen["DATE_ORDER"] or None,
-        time_zone=run.value("String", "TIME_ZONE"),
-        carry=run.value("Strings", "CARRY"),
-        model=run.value("File", "MODEL") or None,
-        threads=run.value("Int", "THREADS") or None,
-        **run.field_settings(*options.FIELDS),
-    )

@@ -8,6 +8,7 @@ from qgis.PyQt.QtGui import QIcon
 from ..folders import plugin_icon
 from .evaluate import Evaluate
 from .match import Match
+from .train import Train
 
 
 class Provider(QgsProcessingProvider):
@@ -21,5 +22,5 @@ class Provider(QgsProcessingProvider):
         return plugin_icon()
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Match(), Evaluate()):
+        for algorithm in (Match(), Evaluate(), Train()):
             self.addAlgorithm(algorithm)

@@ -131,7 +131,6 @@ class ResultLayers:
         return [
             {
                 "f_table_name": _KINDS[role].table,
-                "f_geometry_column": "geometry",
                 "styleName": _KINDS[role].title,
                 "styleQML": _style_of(layer),
                 "useAsDefault": _KINDS[role].default_style,

@@ -67,7 +67,9 @@ class Review(QObject):
     def reread(self, trip_id: Any) -> None:
         """Follow a change that the engine has made to one trip."""
         self.reader = Reader(self.layers.path)
+        self._selecting = True  # Reloading a layer clears its selection.
         self.layers.reload()
+        self._selecting = False
         self.table.read(self.reader, trip_id, lambda done: None)
         self.trip = None
         self.figures_changed.emit()

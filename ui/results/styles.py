@@ -31,20 +31,20 @@ _BY_MATCHER = f"if(matcher = 'hmm', '{matchers.HMM_COLOUR}', '{matchers.MODEL_CO
 _ARROWS_WITHIN_SCALE = 40_000
 _INK = "#1a1a1a"
 # Both routes lie right of the way of travel, so that out and back stay apart too.
-_OFFSETS = (0.6, 1.7)
+_OFFSETS = (0.5, 1.25)
 
 
 def routes(layer: QgsVectorLayer, names: Sequence[str]) -> None:
     offsets = dict(zip(names, _OFFSETS))
-    lines = [(n, _route(n, 0.7, offset), matchers.title(n)) for n, offset in offsets.items()]
+    lines = [(n, _route(n, 0.6, offset), matchers.title(n)) for n, offset in offsets.items()]
     _categorize(layer, "matcher", lines)
     # QGIS's yellow would hide which matcher a selected route belongs to.
-    selected = _route(names[0], 1, 0)
+    selected = _route(names[0], 0.75, 0)
     line, arrows = selected.symbolLayers()
     _follow(line, "StrokeColor", _BY_MATCHER)
     _follow(arrows.subSymbol().symbolLayer(0), "FillColor", _BY_MATCHER)
     arrows.subSymbol().symbolLayer(0).setStrokeColor(QColor(_INK))
-    selected.insertSymbolLayer(0, _line(_INK, 1.4).takeSymbolLayer(0))
+    selected.insertSymbolLayer(0, _line(_INK, 1.25).takeSymbolLayer(0))
     for part in selected.symbolLayers():
         _follow(part, "Offset", f"if(matcher = 'hmm', {offsets.get('hmm', 0)}, {_OFFSETS[0]})")
     layer.selectionProperties().setSelectionSymbol(selected)
@@ -86,7 +86,7 @@ def corrections(layer: QgsVectorLayer, names: Sequence[str]) -> None:
 
 
 def disagreements(layer: QgsVectorLayer, names: Sequence[str]) -> None:
-    layer.setRenderer(QgsSingleSymbolRenderer(_line("#f0e442", 4.6)))
+    layer.setRenderer(QgsSingleSymbolRenderer(_line("#f0e442", 4)))
     layer.setOpacity(0.6)
 
 
@@ -118,11 +118,11 @@ def sample_points(layer: QgsVectorLayer) -> None:
 
 def _route(matcher: str, width: float, offset: float) -> QgsLineSymbol:
     symbol = _line(matchers.colour(matcher), width, offset)
-    arrow = _marker("filled_arrowhead", matchers.colour(matcher), 3 + 1.5 * width, offset="1,0")
-    arrows = QgsMarkerLineSymbolLayer(True, 30)
+    arrow = _marker("filled_arrowhead", matchers.colour(matcher), 5.5 * width, offset="0.8,0")
+    arrows = QgsMarkerLineSymbolLayer(True, 44)
     arrows.setSubSymbol(arrow)
     arrows.setOffset(offset)
-    _follow(arrows, "OffsetAlongLine", "if(matcher = 'hmm', 21, 6)")
+    _follow(arrows, "OffsetAlongLine", "if(matcher = 'hmm', 30, 8)")
     _follow(arrows, "LayerEnabled", f"coalesce(@map_scale, 0) < {_ARROWS_WITHIN_SCALE}")
     symbol.appendSymbolLayer(arrows)
     return symbol

@@ -14,6 +14,7 @@ import numpy as np
 
 from ...core.spreadsheet import as_cell
 from ..engine.client import Progress
+from ..folders import replacing
 from . import matchers
 from .reader import ALL_TRIPS, Reader
 
@@ -153,20 +154,15 @@ class TripTable:
         columns = self.columns()
         names = ["_".join(filter(None, (c.matcher, c.kind, c.name))) for c in columns]
         figures = np.column_stack([self.values(*column.key)[rows] for column in columns])
-        draft = path.with_name(f"{path.name}.part")
-        try:
-            # Excel takes a file for UTF-8 only if it starts with the byte-order mark.
-            with draft.open("w", newline="", encoding="utf-8-sig") as file:
-                writer = csv.writer(file)
-                writer.writerow(["trip_id", *names])
-                for done, (row, values) in enumerate(zip(rows, figures)):
-                    cells = ["" if np.isnan(v) else f"{v:.10g}" for v in values.round(6)]
-                    writer.writerow([as_cell(self.trip_ids[row]), *cells])
-                    if done % 2000 == 0:
-                        progress(done / len(rows), "")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        # Excel takes a file for UTF-8 only if it starts with the byte-order mark.
+        with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
+            writer = csv.writer(file)
+            writer.writerow(["trip_id", *names])
+            for done, (row, values) in enumerate(zip(rows, figures)):
+                cells = ["" if np.isnan(v) else f"{v:.10g}" for v in values.round(6)]
+                writer.writerow([as_cell(self.trip_ids[row]), *cells])
+                if done % 2000 == 0:
+                    progress(done / len(rows), "")
 
     def _fill(
         self, reader: Reader, table: str, names: Sequence[str], by: Sequence[str], trip_id: Any
