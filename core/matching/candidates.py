@@ -19,6 +19,7 @@ from .hmm import Tuning, estimate_noise
 SEARCH_RADIUS_M = 200.0
 MOST_CANDIDATES = 20
 _FIRST_RADIUS_M = 25.0
+_AWAY_M = 40.0
 _MOST_LINKS = 256
 
 NODE = np.dtype(
@@ -134,6 +135,8 @@ def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuni
             anchor = records[index]
             anchor.first_node, anchor.nearest_m = count, min(nearest[index], SEARCH_RADIUS_M)
             radius_m = min(anchor.nearest_m + 12 + 5 * anchor.noise_m, SEARCH_RADIUS_M)
+            is_first = index == anchors.run_start[run]
+            may_return = not is_first and nearest[index - 1] > _AWAY_M
             if anchor.is_forced:
                 radius_m = anchor.nearest_m + 0.05
             links = _project(shapes, anchor, radius_m, found) if nearest[index] < np.inf else 0
@@ -149,8 +152,12 @@ def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuni
                     break
                 place = found[order[rank] & 255]
                 for way in range(2):
-                    if graph.is_open[2 * place.link + way]:
-                        length_m = graph.length_m[2 * place.link]
+                    length_m = graph.length_m[2 * place.link]
+                    # A junction needs no node on both the edges that enter and those that leave.
+                    is_far_end = way != is_first
+                    from_end_m = length_m - place.offset_m if is_far_end else place.offset_m
+                    is_spare = from_end_m < 0.01 and not (anchor.is_forced or may_return)
+                    if graph.is_open[2 * place.link + way] and not is_spare:
                         _place_node(nodes[count], shapes, anchor, place, way, length_m)
                         nodes[count].anchor = index
                         count += 1

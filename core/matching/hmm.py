@@ -23,7 +23,7 @@ _TOP_SPEED_MS = 45.0
 
 
 class Tuning(NamedTuple):
-    """Fitted by `core.training.tune_hmm`. Costs are in nats."""
+    """Costs are in nats. The defaults are rounded from the fit of `core.training.tune_hmm`."""
 
     noise_floor_m: float = 3.0
     first_noise_gain: float = 1.4  # on the distance to the nearest street
@@ -145,6 +145,13 @@ def drive_score(length_m: float, chord: float, drift: float, step: Step, tuning:
         + max(-length_m, 0.0) * step.in_backing_m
         + 20 * tuning.speeding * max(length_m / step.reach_m - 1, 0.0)
     )
+
+
+@inlined
+def detour_worth_m(nats: float, step: Step, tuning: Tuning) -> float:
+    """The most cost beyond the chord that a move can have, and lose no more than `nats`."""
+    detour = nats * (1 + nats / (4 * tuning.detour_bend))
+    return max(detour / step.in_detour_m, nats / tuning.turn)
 
 
 @inlined

@@ -18,8 +18,9 @@ from .paths import Forest, grow_tree
 ALONG, PATH, BREAK, LEAVE, OFF, RETURN, START, END = range(8)
 MOST_SKIPPED = 2
 _LONGEST_MOVE_M = 15_000.0
+_ALWAYS_WORTH_M = 20.0
 _SLOTS = MOST_CANDIDATES + 2
-_MOST_ARRIVALS = 4 * (MOST_SKIPPED + 1) * _SLOTS + 4
+_MOST_ARRIVALS = (4 * (MOST_SKIPPED + 1) * _SLOTS + 2) * _SLOTS + 1
 NO_ROOM_FOR_MOVES, NO_ROOM_FOR_TREES = -1, -2
 
 DRAFT = np.dtype(
@@ -30,58 +31,56 @@ DRAFT = np.dtype(
     ],
     align=True,
 )
+_SLOT = np.dtype(
+    [
+        *((name, "f8") for name in ("best", "position", "cost", "least")),
+        *((name, "i8") for name in ("next_on_edge", "place")),
+    ]
+)
 
 
 class Beam(NamedTuple):
     """How far behind the best, in nats, an option is still followed."""
 
-    nodes: float = 13.0
+    nodes: float = 14.0
     moves: float = 9.0
-    skips: float = 3.0
+    skips: float = 4.0
+    detours: float = 0.35  # the share of a source's slack that a detour alone may use up
 
 
 class Arrivals(NamedTuple):
-    """The moves into each node of the current anchor."""
+    """The moves into the nodes of the current anchor, and scratch space for finding them."""
 
+    slots: Array  # by node of the anchor
     moves: Array
-    held: Array
-    best: Array
-    position: Array  # each node's own score
-    next_on_edge: Array
+    hits: Array
 
 
 def new_arrivals() -> Arrivals:
-    by_slot = (np.zeros(_SLOTS, kind) for kind in (np.int64, float, float, np.int64))
-    return Arrivals(np.empty((_SLOTS, _MOST_ARRIVALS), DRAFT), *by_slot)
+    hits = np.empty(_SLOTS + 1, np.int64)
+    return Arrivals(np.zeros(_SLOTS, _SLOT), np.empty(_MOST_ARRIVALS, DRAFT), hits)
 
 
 @inlined
 def _offer(
     arrivals: Arrivals,
+    held: int,
     slot: int,
     source: int,
     kind: int,
     before: float,
     score: float,
     drive: tuple[int, float, float, bool],
+    floor: float,
     beam: Beam,
-) -> None:
-    score += arrivals.position[slot]
-    if before + score > arrivals.best[slot] - beam.moves and arrivals.held[slot] < _MOST_ARRIVALS:
-        arrivals.best[slot] = max(arrivals.best[slot], before + score)
-        move = arrivals.moves[slot, arrivals.held[slot]]
-        move.source, move.kind, move.score = source, kind, score
-        move.entry, move.length_m, move.extra_m, move.turns_back = drive
-        arrivals.held[slot] += 1
-
-
-@inlined
-def _best_slot(arrivals: Arrivals, slots: int) -> int:
-    best = 0
-    for slot in range(1, slots):
-        if arrivals.best[slot] > arrivals.best[best]:
-            best = slot
-    return best
+) -> int:
+    """Write the move down, and return 1 if it is worth keeping. Has no branch to mispredict."""
+    into, move = arrivals.slots[slot], arrivals.moves[held]
+    move.source, move.target, move.kind, move.score = source, slot, kind, score + into.position
+    move.entry, move.length_m, move.extra_m, move.turns_back = drive
+    total = before + move.score
+    into.best = max(into.best, total)
+    return 1 if total > max(into.best - beam.moves, floor) else 0
 
 
 @inlined
@@ -93,7 +92,16 @@ def _cost_bound(a: Any, b: Any, reach_m: float) -> float:
     slack_m = 180 + 3 * (a.noise_m + b.noise_m) + min(8 * driving_s(a, b), 900.0)
     if a.is_forced or b.is_forced:
         slack_m += 2500
-    return float(min(1.5 * straight_m + slack_m, 2 * reach_m + 250) * COST_UNITS_IN_M)
+    return float(min(1.5 * straight_m + slack_m, 2 * reach_m + 250))
+
+
+@inlined
+def _leader(slots: Array, count: int) -> int:
+    best = 0
+    for slot in range(1, count):
+        if slots[slot].best > slots[best].best:
+            best = slot
+    return best
 
 
 @bare_kernel
@@ -110,7 +118,8 @@ def draft_moves(
 ) -> int:
     """Fill `drafts`, sorted by target, and each node's best `forward` score. Returns the count."""
     records, entries, target_of = anchors.records, forest.entries, forest.target_of
-    jump = (-1, 0.0, 0.0, False)
+    slots, hits = arrivals.slots, arrivals.hits
+    jump, u_turn = (-1, 0.0, 0.0, False), -(tuning.u_turn + tuning.mid_street_u_turn)
     count = 0
     for run in range(len(anchors.run_trip)):
         first_anchor, stop_anchor = anchors.run_start[run], anchors.run_start[run + 1]
@@ -119,42 +128,51 @@ def draft_moves(
         for here in range(first_anchor, stop_anchor):
             b = records[here]
             base, off_slot = b.first_node, b.off_node - b.first_node
-            if count + _SLOTS * (_MOST_ARRIVALS + 1) > len(drafts):
+            if count + _MOST_ARRIVALS + _SLOTS > len(drafts):
                 return NO_ROOM_FOR_MOVES
-            sought, goal_radius = 0, 0.0
+            held, sought, goal_radius, lead = 0, 0, 0.0, -np.inf
             for slot in range(off_slot + 1):
-                node = nodes[base + slot]
-                arrivals.held[slot], arrivals.best[slot] = 0, -np.inf
-                arrivals.position[slot] = hmm.position_score(node, b, tuning)
+                node, into = nodes[base + slot], slots[slot]
+                into.best, into.position = -np.inf, hmm.position_score(node, b, tuning)
                 if slot < off_slot:
                     sought += target_of[node.edge] < 0
-                    arrivals.next_on_edge[slot] = target_of[node.edge]
-                    target_of[node.edge] = slot
+                    into.next_on_edge, target_of[node.edge] = target_of[node.edge], slot
+                    into.cost = node.offset_m * graph.cost[node.edge] / graph.length_m[node.edge]
                     goal_radius = node.distance_m / b.scale + 1.0
+            nearest = slots[0].position
 
             for there in range(here - 1, max(first_anchor, here - 1 - MOST_SKIPPED) - 1, -1):
                 a = records[there]
-                if off_slot == 0 or a.off_node == a.first_node:
+                sources = a.off_node - a.first_node
+                if off_slot == 0 or sources == 0:
                     continue
                 skip = hmm.skip_score(records, there, here, tuning)
                 floor = forward[a.best_node] - beam.nodes
                 if there < here - 1:
-                    so_far = arrivals.best[_best_slot(arrivals, off_slot)] - arrivals.position[0]
-                    floor = max(floor, so_far - beam.skips - skip) if skip > -np.inf else np.inf
-                if forward[a.best_node] < floor:
+                    floor = (
+                        max(floor, lead - nearest - beam.skips - skip) if skip > -np.inf else np.inf
+                    )
+                if forward[a.best_node] <= floor:
                     continue
                 step = hmm.step_between(a, b, tuning, 1.0, 1.0)
-                bound = _cost_bound(a, b, step.reach_m)
-                for option in range(2 * (a.off_node - a.first_node) if bound > 0 else 0):
-                    turns_back = option >= a.off_node - a.first_node
-                    source = a.first_node + option - turns_back * (a.off_node - a.first_node)
+                bound_m = _cost_bound(a, b, step.reach_m)
+                # Fast streets can earn a move more than nothing, which must not narrow the search.
+                unbeatable = forward[a.best_node] + nearest
+                for option in range(2 * sources if bound_m > 0 else 0):
+                    turns_back = option >= sources
+                    source = a.first_node + option - turns_back * sources
+                    # The best source goes first: its moves show which others are hopeless.
+                    if option == 0 or option == a.best_node - a.first_node:
+                        source = a.best_node - option
+                    own, before = u_turn * turns_back, forward[source]
                     origin = nodes[source]
                     edge = origin.edge ^ turns_back
-                    own = -(tuning.u_turn + tuning.mid_street_u_turn) * turns_back
-                    before = forward[source]
                     if before + own <= floor or not graph.is_open[edge]:
                         continue
                     own += skip
+                    spare = before + own + nearest - min(lead, unbeatable) + beam.nodes
+                    if spare <= 0:
+                        continue
                     edge_m = graph.length_m[edge]
                     offset_m = edge_m - origin.offset_m if turns_back else origin.offset_m
                     rate = graph.cost[edge] / edge_m
@@ -166,73 +184,91 @@ def draft_moves(
                         extra_m = max(length_m, 0.0) * (rate / COST_UNITS_IN_M - 1)
                         chord, drift = hmm.chord_m(origin, node, b.scale), hmm.drift_m(origin, node)
                         score = own + hmm.drive_score(length_m, chord, drift, step, tuning)
-                        drive = (-1, length_m, extra_m, turns_back)
                         score -= extra_m * tuning.turn
-                        _offer(arrivals, slot, source, ALONG, before, score, drive, beam)
-                        slot = arrivals.next_on_edge[slot]
+                        drive, least = (-1, length_m, extra_m, turns_back), lead - beam.nodes
+                        held += _offer(
+                            arrivals, held, slot, source, ALONG, before, score, drive, least, beam
+                        )
+                        lead, slot = max(lead, slots[slot].best), slots[slot].next_on_edge
 
                     rest_m = edge_m - offset_m
-                    limit = int(bound - rest_m * rate)
+                    spare = before + own + nearest - min(lead, unbeatable) + beam.nodes
+                    worth_m = hmm.chord_m(origin, b, b.scale) + b.nearest_m + _ALWAYS_WORTH_M
+                    worth_m += hmm.detour_worth_m(max(spare, 0.0) * beam.detours, step, tuning)
+                    limit = int(min(bound_m, worth_m) * COST_UNITS_IN_M - rest_m * rate)
                     if limit <= 0:
                         continue
                     tree = forest.trees[edge]
-                    first, stop = int(tree.first), int(tree.stop)
+                    index, stop = np.int64(tree.first), np.int64(tree.stop)
                     if tree.bound < limit:
                         goal = (b.x, b.y, goal_radius)
-                        first, stop = grow_tree(graph, forest, edge, limit, goal, sought)
-                        if first < 0:
+                        index, stop = grow_tree(graph, forest, edge, limit, goal, sought)
+                        if index < 0:
                             return NO_ROOM_FOR_TREES
-                    for index in range(first, stop):
-                        entry = entries[index]
-                        if entry.cost > limit:
-                            break
+                    found = 0
+                    while index < stop and entries[index].cost <= limit:
+                        hits[found] = index
+                        found += target_of[entries[index].edge] >= 0
+                        index += 1
+                    for hit in range(found):
+                        entry = entries[hits[hit]]
                         slot = target_of[entry.edge]
                         while slot >= 0:
-                            node = nodes[base + slot]
-                            onto_rate = graph.cost[node.edge] / graph.length_m[node.edge]
-                            cost = entry.cost + node.offset_m * onto_rate
+                            node, cost = nodes[base + slot], entry.cost + slots[slot].cost
                             if cost <= limit:
                                 length_m = np.float64(rest_m + entry.length_m + node.offset_m)
-                                extra_m = (cost + rest_m * rate) / COST_UNITS_IN_M - length_m
+                                extra_m = (cost + rest_m * rate) * (1 / COST_UNITS_IN_M) - length_m
                                 chord = hmm.chord_m(origin, node, b.scale)
                                 drift = hmm.drift_m(origin, node)
                                 score = own + hmm.drive_score(length_m, chord, drift, step, tuning)
                                 score -= extra_m * tuning.turn
-                                drive = (index, length_m, extra_m, turns_back)
-                                _offer(arrivals, slot, source, PATH, before, score, drive, beam)
-                            slot = arrivals.next_on_edge[slot]
+                                drive, least = (
+                                    (hits[hit], length_m, extra_m, turns_back),
+                                    lead - beam.nodes,
+                                )
+                                held += _offer(
+                                    arrivals,
+                                    held,
+                                    slot,
+                                    source,
+                                    PATH,
+                                    before,
+                                    score,
+                                    drive,
+                                    least,
+                                    beam,
+                                )
+                                lead = max(lead, slots[slot].best)
+                            slot = slots[slot].next_on_edge
 
             if here == first_anchor:
                 for slot in range(off_slot + 1):
-                    _offer(arrivals, slot, start_node, START, 0.0, 0.0, jump, beam)
+                    held += _offer(
+                        arrivals, held, slot, start_node, START, 0.0, 0.0, jump, -np.inf, beam
+                    )
             else:
-                a, best = records[here - 1], records[here - 1].best_node
-                has_street = best != a.off_node
-                off_before = forward[a.off_node]
-                for slot in range(off_slot):
-                    _offer(
-                        arrivals, slot, a.off_node, RETURN, off_before, -tuning.leave, jump, beam
+                a = records[here - 1]
+                for source in (a.off_node, a.best_node):
+                    is_off, before = source == a.off_node, forward[source]
+                    score = -tuning.leave if is_off else -broken_cost(a, b, tuning)
+                    kind, least = RETURN if is_off else BREAK, lead - beam.nodes
+                    for slot in range(off_slot if before + score + nearest > least else 0):
+                        held += _offer(
+                            arrivals, held, slot, source, kind, before, score, jump, least, beam
+                        )
+                    kind, score = (OFF, 0.0) if is_off else (LEAVE, -tuning.leave)
+                    held += _offer(
+                        arrivals, held, off_slot, source, kind, before, score, jump, -np.inf, beam
                     )
-                    if has_street:
-                        score = -broken_cost(a, b, tuning)
-                        _offer(arrivals, slot, best, BREAK, forward[best], score, jump, beam)
-                _offer(arrivals, off_slot, a.off_node, OFF, off_before, 0.0, jump, beam)
-                if has_street:
-                    _offer(
-                        arrivals, off_slot, best, LEAVE, forward[best], -tuning.leave, jump, beam
-                    )
+                    if a.best_node == a.off_node:
+                        break
 
-            b.best_node = base + _best_slot(arrivals, off_slot)
+            b.best_node = base + _leader(slots, off_slot)
             for slot in range(off_slot + 1):
-                forward[base + slot] = arrivals.best[slot]
+                forward[base + slot] = slots[slot].best
                 if slot < off_slot:
                     target_of[nodes[base + slot].edge] = -1
-                for index in range(arrivals.held[slot]):
-                    move = arrivals.moves[slot, index]
-                    if forward[move.source] + move.score > arrivals.best[slot] - beam.moves:
-                        move.target = base + slot
-                        drafts[count] = move
-                        count += 1
+            count = _file_by_target(arrivals, held, b, forward, beam, drafts, count)
 
         last = records[stop_anchor - 1]
         forward[last.off_node + 1] = max(forward[last.best_node], forward[last.off_node])
@@ -241,6 +277,39 @@ def draft_moves(
             move.source, move.target, move.kind, move.score = source, last.off_node + 1, END, 0.0
             move.entry, move.length_m, move.extra_m, move.turns_back = jump
             count += 1
+    return count
+
+
+@inlined
+def _file_by_target(
+    arrivals: Arrivals,
+    held: int,
+    anchor: Any,
+    forward: Array,
+    beam: Beam,
+    drafts: Array,
+    count: int,
+) -> int:
+    """Append the arrivals that are still within the beam to `drafts`. Returns the new count."""
+    slots, off_slot = arrivals.slots, anchor.off_node - anchor.first_node
+    for slot in range(off_slot + 1):
+        least = forward[anchor.best_node] - beam.nodes if slot < off_slot else -np.inf
+        slots[slot].least, slots[slot].place = max(slots[slot].best - beam.moves, least), 0
+    kept = 0
+    for index in range(held):
+        move = arrivals.moves[index]
+        is_kept = forward[move.source] + move.score > slots[move.target].least
+        slots[move.target].place += is_kept
+        arrivals.moves[kept] = move
+        kept += is_kept
+    for slot in range(off_slot + 1):
+        slots[slot].place, count = count, count + slots[slot].place
+    for index in range(kept):
+        move = arrivals.moves[index]
+        into = slots[move.target]
+        move.target += anchor.first_node
+        drafts[into.place] = move
+        into.place += 1
     return count
 
 
