@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import pandas as pd
@@ -10,9 +9,10 @@ import pandas as pd
 from . import job
 from .files import Source
 from .result import Result, read_result
-from .settings import Settings
+from .settings import settings_from
+from .training.job import train
 
-__all__ = ["Result", "evaluate", "match", "read_result"]
+__all__ = ["Result", "evaluate", "match", "read_result", "train"]
 
 
 def match(
@@ -28,7 +28,7 @@ def match(
     `options` are those of `streetmatch match`, such as `matcher="hmm"` or `trip_field="vid"`.
     `progress` is called with the fraction done and the name of the stage.
     """
-    settings = _settings(options)
+    settings = settings_from(options)
     return job.match_in_memory(streets, points, settings, reference=reference, progress=progress)
 
 
@@ -37,15 +37,4 @@ def evaluate(
 ) -> pd.DataFrame:
     """Score routes against reference routes: one row for each reference trip and matcher."""
     routes = routes.segments if isinstance(routes, Result) else routes
-    return job.evaluate_routes(streets, routes, reference, _settings(options))[0]
-
-
-def _settings(options: dict[str, Any]) -> Settings:
-    if options.get("model") is not None:
-        options["model"] = os.fspath(options["model"])
-    for name in ("streets_crs", "points_crs", "time_zone"):
-        if options.get(name) is not None:
-            options[name] = str(options[name])
-    if isinstance(options.get("carry"), str):
-        options["carry"] = [options["carry"]]
-    return Settings(**options)
+    return job.evaluate_routes(streets, routes, reference, settings_from(options))[0]

@@ -30,11 +30,12 @@ ColumnPicker: TypeAlias = Callable[[list[str]], list[str]]
 _TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 _DELIMITERS = ",;\t|"
 _LINES_SEARCHED_FOR_HEADER = 30
-_GEOMETRY_WORDS = {"streets": ("Line", "Curve"), "points": ("Point",), "routes": ()}
+_GEOMETRY_WORDS = {"streets": ("Line", "Curve"), "points": ("Point",)}
 _USUAL_LAYERS = {
     "streets": ("lion", "streets"),
     "points": ("track_points", "points"),
     "routes": ("segments", "true_routes", "routes"),
+    "totals": ("totals",),
 }
 GDAL_ERRORS = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError)
 _READ_ERRORS = (
@@ -134,12 +135,12 @@ def _choose_layer(path: Path, layers: dict[str, str | None], what: str, chosen: 
         if chosen not in layers:
             raise InputError(f"{path} has no layer '{chosen}'. It has: {', '.join(layers)}.")
         return chosen
-    words = _GEOMETRY_WORDS[what]
+    words = _GEOMETRY_WORDS.get(what, ())
     fitting = [name for name, kind in layers.items() if any(w in (kind or "") for w in words)]
     options = fitting or list(layers)
     found = options[0] if len(options) == 1 else fields.named(options, *_plain_layers(what))
     if found is None:
-        advice = "Save them alone" if what == "routes" else f"Name one with --{what}-layer"
+        advice = f"Name one with --{what}-layer" if words else "Save them alone"
         raise InputError(
             f"It is unclear which layer of {path} holds the {what}: {', '.join(options)}. {advice}."
         )

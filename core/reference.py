@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,6 +38,7 @@ class KnownRoutes:
     trip_id: pd.Series
     routes: TokenRoutes
     part: Array  # by token
+    rows: pd.DataFrame | None = None  # by token: the table that they were read from
 
     def find(self, trip_ids: pd.Series) -> Array:
         return places_of(trip_ids, self.trip_id)
@@ -59,10 +61,15 @@ def read_reference(source: files.Source, network: Network) -> KnownRoutes:
     return next(iter(read_routes(source, network).values()))
 
 
-def read_routes(source: files.Source, network: Network) -> dict[str, KnownRoutes]:
-    """The routes of each matcher in the source, or of "routes" if it names none."""
-    frame = files.read(source, "routes", lambda names: list(_roles(names).values()))
-    roles = _roles(list(frame.columns))
+def read_routes(
+    source: files.Source, network: Network, extra: Sequence[str] = ()
+) -> dict[str, KnownRoutes]:
+    """The routes of each matcher in the source, or of "routes" if it names none.
+
+    Those of the `extra` fields that a table has are kept in `rows`.
+    """
+    frame = files.read(source, "routes", lambda names: list(_roles(names, extra).values()))
+    roles = _roles(list(frame.columns), extra)
     geometry = files.geometry_of(frame)
     is_table = {"segment_id", "forward"} <= roles.keys()
     if "trip" not in roles or not (is_table or geometry is not None):
@@ -78,8 +85,9 @@ def read_routes(source: files.Source, network: Network) -> dict[str, KnownRoutes
     return {str(matcher): read(rows, network) for matcher, rows in groups}
 
 
-def _roles(names: list[str]) -> dict[str, str]:
+def _roles(names: list[str], extra: Sequence[str]) -> dict[str, str]:
     found = {role: fields.named(names, *usual) for role, usual in _COLUMNS.items()}
+    found |= {name: fields.named(names, fields.plain(name)) for name in extra}
     found["trip"] = fields.recognise("trip", names)
     return {role: name for role, name in found.items() if name}
 
@@ -121,7 +129,8 @@ def _from_table(frame: pd.DataFrame, network: Network) -> KnownRoutes:
             f"not lead to segment {after['segment_id']} on these streets. Were the routes made "
             "for another map? A real break needs a new number in a 'part' field."
         )
-    return KnownRoutes(trip_ids, TokenRoutes(starts_by_owner(trip, len(trip_ids)), tokens), part)
+    routes = TokenRoutes(starts_by_owner(trip, len(trip_ids)), tokens)
+    return KnownRoutes(trip_ids, routes, part, frame)
 
 
 def _connects(network: Network, first: Array, second: Array) -> Array:

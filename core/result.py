@@ -69,6 +69,8 @@ def write_layers(
     summary: dict[str, Any],
     info: dict[str, Any],
 ) -> None:
+    # On a layer: metadata on the file itself makes QGIS leave an .aux.xml beside it.
+    about = {METADATA_KEY: json.dumps(info | {"summary": summary})}
     for name, shape in LAYER_SHAPES.items():
         pyogrio.write_arrow(
             layers[name],
@@ -78,7 +80,7 @@ def write_layers(
             geometry_name=GEOMETRY if shape else None,
             geometry_type=shape,
             crs=crs.to_wkt() if shape else None,
-            dataset_metadata={METADATA_KEY: json.dumps(info | {"summary": summary})},
+            layer_metadata=about if name == "routes" else None,
             # Older GDAL, as in QGIS 3.34, warns about GeoPackage 1.4.
             dataset_options={"VERSION": "1.3"},
         )
@@ -88,7 +90,7 @@ def read_info(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A result's format version, settings, model and summary."""
     path = files.existing_path(path, "result")
     with _reading(path):
-        metadata = pyogrio.read_info(path, layer="routes")["dataset_metadata"] or {}
+        metadata = pyogrio.read_info(path, layer="routes")["layer_metadata"] or {}
         info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
         if info["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer StreetMatch. Upgrade to open it.")

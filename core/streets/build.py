@@ -70,7 +70,8 @@ def build_network(rows: StreetRows) -> Network:
     row_m = np.bincount(
         pieces.row[is_used], np.column_stack([piece_m, piece_m])[is_used], len(rows.table)
     )
-    table = rows.table[["segment_id", "name"]].astype({"name": "string"}).assign(length_m=row_m)
+    table = rows.table[["segment_id", "name", "speed_kmh", "road_class"]]
+    table = table.astype({"name": "string", "road_class": "string"}).assign(length_m=row_m)
     report = rows.report | {"pieces": len(np.unique(components(tail, tail.max() + 1)[tail]))}
     return Network(
         shapes, graph, stretches, table, pieces.node_labels, pieces.plane, rows.crs, report

@@ -62,7 +62,7 @@ class Network:
     shapes: Shapes
     graph: Graph
     stretches: Stretches
-    rows: pd.DataFrame  # segment_id, name, length_m
+    rows: pd.DataFrame  # segment_id, name, speed_kmh, road_class, length_m
     node_labels: pd.Series
     plane: Plane
     crs: pyproj.CRS

@@ -89,6 +89,7 @@ def drivable_rows(frame: pd.DataFrame, settings: Settings) -> StreetRows:
         segment_id=as_ids(rows["segment_id"]),
         name=as_text(rows["name"]).replace("", None) if "name" in rows else None,
         speed_kmh=_speeds_kmh(rows, is_lion),
+        road_class=next((as_text(rows[n]) for n in ("road_class", "rwtype") if n in rows), ""),
     )
     report = {
         "kind": "LION" if is_lion else "lines",
