@@ -9,6 +9,9 @@ from typing import Any
 _MODULES = {
     **dict.fromkeys(("match", "evaluate", "read_result", "Result"), ".core.api"),
     **dict.fromkeys(
+        ("fit_costs", "predict_costs", "cheapest_route", "read_costs", "Costs"), ".core.costs.api"
+    ),
+    **dict.fromkeys(
         ("StreetMatchError", "InputError", "ModelError", "OutputError"), ".core.errors"
     ),
 }

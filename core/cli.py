@@ -13,6 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .costs import command as costs_command
 from .errors import InputError, StreetMatchError
 from .settings import DATE_ORDERS, DEVICE_CHOICES, DIRECTIONS, MATCHER_CHOICES, Settings
 from .training.options import ARCHITECTURES, LABELS, SIZES, TrainingOptions
@@ -83,6 +84,11 @@ def _evaluate(arguments: argparse.Namespace, settings: Settings) -> dict[str, An
         with files.replacing(arguments.output, arguments.overwrite) as draft:
             metrics.map(as_cell).to_csv(draft, index=False, encoding="utf-8-sig")
     return summary
+
+
+def _costs(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
+    with _progress_bar(arguments.quiet) as progress:
+        return costs_command.run(arguments, settings, progress)
 
 
 def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
@@ -206,6 +212,8 @@ def _parser() -> argparse.ArgumentParser:
     train.set_defaults(in_words=_training_in_words)
     _add_training_options(train)
     _add_point_options(train)
+
+    costs_command.add_options(command("costs", _costs, costs_command.ABOUT, "OUT.gpkg", "routes"))
     return parser
 
 

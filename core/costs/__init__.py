@@ -1,0 +1,1 @@
+"""Learn what each street costs from the totals of whole trips, and route by it."""

@@ -1,0 +1,66 @@
+"""Read a table of one number for each trip."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .. import fields, files
+from ..compiled import Array
+from ..errors import InputError
+from ..ids import as_numbers, as_text
+from .options import CostOptions
+
+_MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "none", "-")
+
+
+def read_totals(source: files.Source, options: CostOptions) -> tuple[pd.Series, Array]:
+    """The trips' ids, and their values: NaN where there is none."""
+    frame = files.read(source, "totals", lambda names: _columns(names, options.totals_field))
+    if frame.empty:
+        raise InputError("The table of totals has no rows.")
+    trip_id, column = as_text(frame.iloc[:, 0]), frame.iloc[:, 1]
+    text, values = as_text(column), as_numbers(column).to_numpy()
+
+    def refuse(is_wrong: Array | pd.Series, why: str) -> None:
+        if len(rows := np.flatnonzero(is_wrong)):
+            trip, value = trip_id.iloc[rows[0]], text.iloc[rows[0]]
+            raise InputError(f"The {column.name} of trip {trip} is '{value}', {why}")
+
+    is_odd = ~np.isfinite(values) & ~text.str.lower().isin(_MISSING)
+    refuse(is_odd, "which is no plain number. Leave out units and thousands separators.")
+    if not pd.api.types.is_numeric_dtype(column):
+        refuse(_may_be_thousands(column), "which may be in thousands. Leave out such separators.")
+    if options.rating is not None:
+        refuse(values > options.rating, f"which is above the top mark of {options.rating:g}.")
+    is_first = ~pd.DataFrame({"trip": trip_id.array, "value": values}).duplicated().to_numpy()
+    is_again = is_first & trip_id.duplicated().to_numpy()
+    refuse(is_again, "but an earlier row gives it another. Keep one row for each trip.")
+    return trip_id[is_first], values[is_first]
+
+
+def _columns(names: list[str], chosen: str | None) -> list[str]:
+    trip = fields.recognise("trip", names)
+    if trip is None:
+        raise InputError(f"The totals need a field trip_id. Their fields are: {', '.join(names)}.")
+    if value := fields.existing(names, chosen, "totals"):
+        others = [value] if value != trip else []
+    else:
+        others = [name for name in names if name != trip and fields.plain(name) not in ("", "fid")]
+    if not others:
+        raise InputError(f"The totals need a field of numbers beside '{trip}'.")
+    if len(others) > 1:
+        raise InputError(
+            f"It is unclear which field holds the totals: {', '.join(others)}. "
+            "Name one with --totals-field."
+        )
+    return [trip, *others]
+
+
+def _may_be_thousands(column: pd.Series) -> Array:
+    """1,234 is a decimal only where another value shows that the comma is the decimal mark."""
+    text = column.astype("string[pyarrow]").fillna("").str.strip()
+    is_grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").to_numpy(bool)
+    has_comma = text.str.contains(",", regex=False).to_numpy(bool)
+    commas_are_decimal = (has_comma & ~is_grouped).any()
+    return np.asarray(is_grouped & (has_comma != commas_are_decimal))
