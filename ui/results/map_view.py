@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from qgis.core import (
     Qgis,
@@ -50,6 +51,12 @@ class MapView:
         except QgsCsException:
             return  # The project's CRS cannot show this place.
         self.canvas.refresh()
+
+    def bring_into_view(self, extent: QgsRectangle) -> None:
+        """The map stays where it is if it shows some of `extent`."""
+        with suppress(QgsCsException):
+            if not self._to_map().transformBoundingBox(extent).intersects(self.canvas.extent()):
+                self.zoom_to(extent, margin=1.05)
 
     def centre_on(self, place: Sequence[float]) -> None:
         self.zoom_to(QgsRectangle(*place, *place))

@@ -127,7 +127,8 @@ class Workspace(QObject):
             output = Path(scratch) / "result.gpkg"
             summary = yield Ask("match", {**arguments, "output": output, "previous": previous})
             draft = output.replace(_new_draft())
-        yield from self._add(draft)
+        result = yield from self._add(draft)
+        self.view.bring_into_view(result.routes.extent())
         self.matched.emit(summary)
 
     def _open(self, path: Path) -> Job:
