@@ -3,18 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class _ForgivingCache(FunctionCache):
+    """A damaged cache, or one that cannot be written, only costs the time to compile."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+def _cached(function: _Function, **options: Any) -> _Function:
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    compiled._cache = _ForgivingCache(function)
+    return cast(_Function, compiled)
+
+
 def kernel(function: _Function) -> _Function:
     """Compile once, keep on disk, and release the GIL so that batches run on threads."""
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def bare_kernel(function: _Function) -> _Function:
@@ -22,8 +46,7 @@ def bare_kernel(function: _Function) -> _Function:
 
     Counting references to the arrays in a tuple can cost more than a hot loop's own work.
     """
-    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
-    return cast(_Function, numba.njit(**options)(function))
+    return _cached(function, _nrt=False)
 
 
 def inlined(function: _Function) -> _Function:

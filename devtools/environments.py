@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ recipe = importlib.import_module("streetmatch.core.recipe")
 
 ENGINE = WORK / "engine"
 PLOTS = WORK / "plots"
+_KERNEL = re.compile(rb"^@(\w*kernel|inlined)", re.MULTILINE)
 
 
 def engine_python() -> Path:
@@ -64,7 +66,7 @@ def shared_variables() -> dict[str, str]:
     """Keeps compiled kernels and prepared streets under .dev/, out of the user's own caches."""
     # numba misses a change to a kernel that another file's kernel calls, so any change recompiles.
     sources = (path.read_bytes() for path in sorted(ROOT.glob("core/**/*.py")))
-    kernels = b"".join(code for code in sources if b"@kernel" in code or b"@inlined" in code)
+    kernels = b"".join(code for code in sources if _KERNEL.search(code))
     compiled = WORK / "numba" / hashlib.sha256(kernels).hexdigest()[:12]
     for stale in set(compiled.parent.glob("*")) - {compiled}:
         shutil.rmtree(stale, ignore_errors=True)
