@@ -24,9 +24,15 @@ def in_profile(name: str = "") -> Path:
     return folder
 
 
-def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+@contextmanager
+def scratch_folder() -> Iterator[str]:
     """On the profile's disk, from where a finished result moves without being copied."""
-    return tempfile.TemporaryDirectory(dir=in_profile("scratch"))
+    folder = tempfile.mkdtemp(dir=in_profile("scratch"))
+    try:
+        yield folder
+    finally:
+        # On Windows, a cancelled engine holds on to its files for a moment.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -66,6 +66,8 @@ HELP = {
 
 def in_qgis_words(message: str) -> str:
     """The engine's messages name options of the command line, such as --date-order."""
+    message = message.replace("--points-crs", "Layer > Add Layer > Add Delimited Text Layer")
+    message = re.sub(r'--(\w+)-field ""', r"no \1 field", message)
     return _OPTION.sub(
         lambda option: f"the '{TITLES[option[1].replace('-', '_')]}' option", message
     )

@@ -1,9 +1,21 @@
 """Drive QGIS and the dock as a user does, and make small layers to do it with."""
 
 import time
+from types import SimpleNamespace
 
 import qgis.utils
-from qgis.core import QgsFeature, QgsGeometry, QgsPointXY, QgsProject, QgsVectorLayer
+from qgis.core import (
+    QgsApplication,
+    QgsFeature,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProcessingAlgRunnerTask,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+)
 from qgis.PyQt.QtCore import QEvent, QEventLoop, QPoint, QPointF, Qt, QTimer
 from qgis.PyQt.QtGui import QMouseEvent
 from qgis.PyQt.QtTest import QTest
@@ -87,8 +99,11 @@ def match(dock, streets=None, points=None):
     return dock.workspace.review
 
 
-def match_sample(dock, reference=True):
+def match_sample(dock, reference=True, sparse=False):
+    """With `sparse` fixes, the matchers are sure to disagree here and there."""
     click(open_tab(dock, dock.first_page).currentWidget().sample_button)
+    if sparse:
+        dock.match_tab.points.currentLayer().setSubsetString("fid % 3 = 0")
     if not reference:
         dock.match_tab.reference.setLayer(None)
     return match(dock)
@@ -117,6 +132,18 @@ def save_result(dock, path):
     answer_file_dialog(path)
     click(dock.result_bar.save)
     return finish(dock)
+
+
+def in_background(algorithm_id, parameters):
+    """Start an algorithm as its dialog does. `outcomes` gets whether it succeeded."""
+    run = SimpleNamespace(context=QgsProcessingContext(), feedback=QgsProcessingFeedback())
+    run.context.setProject(QgsProject.instance())
+    algorithm = QgsApplication.processingRegistry().algorithmById(algorithm_id)
+    run.task = QgsProcessingAlgRunnerTask(algorithm, parameters, run.context, run.feedback)
+    run.outcomes = []
+    run.task.executed.connect(lambda succeeded, _: run.outcomes.append(succeeded))
+    QgsApplication.taskManager().addTask(run.task)
+    return run
 
 
 def hover(viewport, position):
@@ -149,6 +176,16 @@ def add_layer(address, name, rows):
     layer.dataProvider().addFeatures([feature(layer, *row) for row in rows])
     layer.updateExtents()
     return QgsProject.instance().addMapLayer(layer)
+
+
+def saved_as(layer, path):
+    """The layer, written to a file and added to the project from there."""
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.fileEncoding = "UTF-8"
+    context = QgsProject.instance().transformContext()
+    QgsVectorFileWriter.writeAsVectorFormatV3(layer, str(path), context, options)
+    return QgsProject.instance().addMapLayer(QgsVectorLayer(str(path), path.stem))
 
 
 def feature(layer, wkt, *values):

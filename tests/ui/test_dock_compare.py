@@ -29,7 +29,7 @@ from driving import (
     streets_of,
     wkt,
 )
-from qgis.core import NULL, QgsApplication, QgsPointXY
+from qgis.core import NULL, QgsApplication, QgsPointXY, QgsProject
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.utils import iface
@@ -83,7 +83,7 @@ def test_a_reference_for_some_trips_keeps_accuracy_and_agreement_apart(dock, for
 
 
 def test_the_table_sorts_filters_and_sums_up(dock):
-    review, tab = match_sample(dock), dock.trips_tab
+    review, tab = match_sample(dock, sparse=True), dock.trips_tab
     section = click_heading(tab, "Points")
     counts = [int(text) for text in cells(tab.model, section)]
     assert counts == sorted(counts)
@@ -146,7 +146,7 @@ def test_odd_ids_stay_text_everywhere(dock, tmp_path):
 
 
 def test_next_steps_through_disagreements_largest_first_showing_only_that_trip(dock):
-    review, tab = match_sample(dock), open_tab(dock, dock.review_tab)
+    review, tab = match_sample(dock, sparse=True), open_tab(dock, dock.review_tab)
     layers = review.layers
     stretches = sorted(layers.layer("disagreements").getFeatures(), key=lambda s: -s["length_m"])
     assert len(stretches) >= 2
@@ -162,7 +162,12 @@ def test_next_steps_through_disagreements_largest_first_showing_only_that_trip(d
     click(tab.previous)
     assert tab.position.text().startswith(f"Disagreement {len(stretches)} of")
 
+    input_points = (
+        QgsProject.instance().layerTreeRoot().findLayer(dock.match_tab.points.currentLayer())
+    )
+    assert not input_points.isVisible()
     click(tab.alone)
+    assert input_points.isVisible()
     assert layers.routes.featureCount() == 2 * len(review.table.trip_ids)
 
 

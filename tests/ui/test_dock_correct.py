@@ -113,7 +113,7 @@ def test_a_verified_route_becomes_the_reference(dock, grid):
 
 
 def test_where_the_routes_differ_the_user_says_which_is_right(dock):
-    review, tab = match_sample(dock), open_tab(dock, dock.review_tab)
+    review, tab = match_sample(dock, sparse=True), open_tab(dock, dock.review_tab)
     click(tab.next)
     row, before = review.selected[0], review.table.of_each_matcher("length_m").copy()
     truth = review.table.values("mismatch", "hmm", "accuracy")[row]

@@ -1,42 +1,31 @@
-import os
-import signal
 import sys
 
 import pytest
-import qgis.utils
 from driving import (
     CRS,
     add_layer,
     click,
     column_of,
     feature,
-    finish,
     fixes_along,
     grid_points,
     grid_streets,
     match,
     match_sample,
     open_tab,
-    pause,
     pick,
     row_of_streets,
-    start_plugin,
+    saved_as,
     streets_of,
     try_match,
     wait_for_map,
-    wait_until,
     wkt,
 )
 from qgis.core import (
-    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsField,
-    QgsProject,
-    QgsVectorFileWriter,
-    QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QColor
-from qgis.PyQt.QtWidgets import QDockWidget
 from qgis.utils import iface
 
 
@@ -90,12 +79,7 @@ def test_filter_unsaved_edits_and_selection_are_respected(dock):
 
 
 def test_a_change_to_a_file_of_streets_is_noticed(dock, tmp_path):
-    path = str(tmp_path / "stræder og veje.shp")
-    options = QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName = "ESRI Shapefile"
-    context = QgsProject.instance().transformContext()
-    QgsVectorFileWriter.writeAsVectorFormatV3(grid_streets(), path, context, options)
-    streets = QgsProject.instance().addMapLayer(QgsVectorLayer(path, "File"))
+    streets = saved_as(grid_streets(), tmp_path / "streets.shp")
     assert "e2-1" in streets_of(match(dock, streets, grid_points()), "a")
 
     streets.startEditing()
@@ -157,78 +141,3 @@ def test_the_engines_advice_names_the_docks_options(dock):
     assert "the 'Date order' option" in try_match(dock, grid_streets(), points)
     pick(dock.match_tab.date_order, "Day first")
     assert try_match(dock) is None
-
-
-def start_and_reach_the_engine(dock):
-    click(open_tab(dock, dock.first_page).currentWidget().match_button)
-    # A paused engine is sure to be in mid-match for as long as the test needs.
-    process_id = dock.engine.process_id
-    os.kill(process_id, signal.SIGSTOP)
-    wait_until(lambda: dock.progress.value() >= 25)
-    return process_id
-
-
-def is_running(process_id):
-    try:
-        os.kill(process_id, 0)
-    except ProcessLookupError:
-        return False
-    return True
-
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="pauses the engine with a signal")
-
-
-@posix_only
-def test_cancel_and_a_dead_engine_leave_nothing_behind_and_matching_goes_on(dock):
-    from streetmatch.ui.folders import in_profile
-
-    grid_streets(), grid_points()
-    drafts = dock.workspace.closed_drafts()
-    cancelled = start_and_reach_the_engine(dock)
-    click(dock.cancel)
-    assert finish(dock) is None
-    assert not is_running(cancelled)
-
-    os.kill(start_and_reach_the_engine(dock), signal.SIGKILL)
-    assert "The engine stopped" in finish(dock)
-
-    assert dock.workspace.closed_drafts() == drafts
-    assert not list(in_profile("scratch").iterdir())
-    assert streets_of(match(dock), "a") == row_of_streets(1)
-
-
-def test_removing_an_input_during_a_match_does_no_harm(dock):
-    streets, points = grid_streets(), grid_points()
-    click(dock.match_tab.match_button)
-    QgsProject.instance().removeMapLayers([streets.id(), points.id()])
-    assert finish(dock) is None
-    assert dock.workspace.review.table.trip_ids == ["a", "b"]
-
-
-def test_closing_the_project_cancels_the_match(dock):
-    grid_streets(), grid_points()
-    click(dock.match_tab.match_button)
-    QgsProject.instance().clear()
-    pause(100)
-    assert not dock.runner.busy
-    assert not QgsProject.instance().mapLayers()
-
-
-@posix_only
-def test_unloading_in_mid_match_is_clean_and_reloading_finds_the_result(dock, grid):
-    canvas = iface.mapCanvas()
-    click(dock.review_tab.tools["pin"])
-    tool = canvas.mapTool()
-    process_id = start_and_reach_the_engine(dock)
-
-    assert qgis.utils.unloadPlugin("streetmatch")
-    assert canvas.mapTool() is not tool
-    pause()
-
-    assert not is_running(process_id)
-    assert iface.mainWindow().findChild(QDockWidget, "StreetMatchDock") is None
-    assert QgsApplication.processingRegistry().providerById("streetmatch") is None
-    reloaded = start_plugin()
-    assert finish(reloaded) is None
-    assert reloaded.workspace.review.table.trip_ids == ["a", "b"]

@@ -10,15 +10,13 @@ from driving import (
     finish,
     grid_points,
     grid_streets,
+    in_background,
     pause,
     row_of_streets,
     wait_until,
 )
 from qgis.core import (
-    QgsApplication,
     QgsCoordinateReferenceSystem,
-    QgsProcessingAlgRunnerTask,
-    QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
@@ -107,25 +105,16 @@ def test_bad_input_is_a_processing_error_that_names_the_cause(dock):
 
 
 def test_a_run_in_the_background_can_be_cancelled(dock, tmp_path):
-    algorithm = QgsApplication.processingRegistry().algorithmById("streetmatch:match")
-    context, feedback, outcomes = QgsProcessingContext(), QgsProcessingFeedback(), []
-    context.setProject(QgsProject.instance())
     output = tmp_path / "routes.gpkg"
-    parameters = {
-        "STREETS": grid_streets().id(),
-        "POINTS": grid_points().id(),
-        "ROUTES": str(output),
-    }
-    task = QgsProcessingAlgRunnerTask(algorithm, parameters, context, feedback)
-    task.executed.connect(lambda succeeded, _: outcomes.append(succeeded))
-    QgsApplication.taskManager().addTask(task)
-    wait_until(lambda: feedback.progress() >= 20)
+    parameters = {"STREETS": grid_streets().id(), "POINTS": grid_points().id()}
+    run = in_background("streetmatch:match", {**parameters, "ROUTES": str(output)})
+    wait_until(lambda: run.feedback.progress() >= 20)
     pause(100)
 
-    task.cancel()
+    run.task.cancel()
 
-    wait_until(lambda: outcomes)
-    assert outcomes == [False]
+    wait_until(lambda: run.outcomes)
+    assert run.outcomes == [False]
     assert not output.exists()
 
 

@@ -75,6 +75,8 @@ class Dock(QgsDockWidget):
         """The state goes into the project, where a reloaded plugin finds it."""
         for signal, slot in self._project_links():
             signal.disconnect(slot)
+        if self.runner.busy and not self.runner.cancellable:
+            self.engine.let_finish()
         self.runner.cancel(wait=True)
         self.engine.stop()
         self.trainings.close()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsVectorLayer
 from qgis.gui import (
     QgsCheckableComboBox,
     QgsCollapsibleGroupBoxBasic,
@@ -12,7 +12,7 @@ from qgis.gui import (
     QgsMapLayerComboBox,
     QgsSpinBox,
 )
-from qgis.PyQt.QtCore import QTimeZone
+from qgis.PyQt.QtCore import QTimeZone, pyqtSlot
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QLineEdit, QWidget
 
 from ...core import fields
@@ -38,7 +38,8 @@ class InputForm(QWidget):
     def __init__(self, no_reference: str) -> None:
         super().__init__()
         self.streets = _layer_box(_Filter.LineLayer)
-        self.points = _layer_box(_Filter.PointLayer)
+        self.points = _layer_box(_Filter.PointLayer | _Filter.NoGeometry)
+        self._result_layer_ids: list[str] = []
         self.reference = _layer_box(_Filter.LineLayer | _Filter.NoGeometry)
         self.reference.setAllowEmptyLayer(True, no_reference)
         self.reference.setLayer(None)
@@ -59,6 +60,8 @@ class InputForm(QWidget):
             getattr(self, name).setToolTip(options.HELP[name])
         self.advanced = QgsCollapsibleGroupBoxBasic("Advanced")
 
+        self._hide_unfit_layers()
+        QgsProject.instance().layersAdded.connect(self._hide_unfit_layers)
         self.streets.layerChanged.connect(self._show_street_fields)
         self.points.layerChanged.connect(self._show_point_fields)
         self._show_street_fields(self.streets.currentLayer())
@@ -91,11 +94,8 @@ class InputForm(QWidget):
 
     def hide_layers(self, layers: list[QgsVectorLayer]) -> None:
         """Keep results' layers out of the lists of streets and points."""
-        for box in (self.streets, self.points):
-            chosen = box.currentLayer()
-            box.setExceptedLayerList(layers)
-            if chosen is not None and chosen not in layers:
-                box.setLayer(chosen)
+        self._result_layer_ids = [layer.id() for layer in layers]
+        self._hide_unfit_layers()
 
     def record(self) -> dict[str, Any]:
         return {name: _value_of(widget) for name, widget in self._choices().items()}
@@ -120,6 +120,19 @@ class InputForm(QWidget):
         widgets = {name: getattr(self, name) for name in self.RECORDED.split()}
         return {**widgets, **{f"{role}_field": box for role, box in self.field_boxes.items()}}
 
+    @pyqtSlot()
+    def _hide_unfit_layers(self) -> None:
+        unfit = [
+            layer
+            for layer in QgsProject.instance().mapLayers().values()
+            if layer.id() in self._result_layer_ids or _has_no_places(layer)
+        ]
+        for box in (self.streets, self.points):
+            chosen = box.currentLayer()
+            box.setExceptedLayerList(unfit)
+            if chosen is not None and chosen not in unfit:
+                box.setLayer(chosen)
+
     def _show_street_fields(self, layer: QgsVectorLayer | None) -> None:
         names = self._preselect(layer, "segment_id", "oneway")
         oneway = self.field_boxes["oneway"].currentField()
@@ -140,6 +153,13 @@ class InputForm(QWidget):
             self.field_boxes[role].setLayer(layer)
             self.field_boxes[role].setField(fields.recognise(role, names) or "")
         return names
+
+
+def _has_no_places(layer: QgsMapLayer) -> bool:
+    """A CSV that is dragged into QGIS becomes a table, but its coordinates still make it points."""
+    if not isinstance(layer, QgsVectorLayer) or layer.isSpatial():
+        return False
+    return not all(fields.recognise(axis, layer.fields().names()) for axis in "xy")
 
 
 def _layer_box(kinds: Any) -> QgsMapLayerComboBox:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from ..results.trip_table import KINDS, Column, TripTable
 _Role = Qt.ItemDataRole
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _NO_PARENT = QModelIndex()
-_DIGITS = re.compile(r"\d+")
 _TIPS = {
     "apart_m": "The length of both routes where they part",
     "confidence": "How sure the matcher is of its route, from 0 to 1",
@@ -30,21 +28,16 @@ class TripModel(QAbstractTableModel):
         self.table = TripTable([], [])
         self.columns: list[Column] = []
         self.rows = np.empty(0, int)
-        self._by_id = np.empty(0, int)
-        self._searchable = np.empty(0, str)
 
     def set_table(self, table: TripTable) -> None:
         self.beginResetModel()
         self.table, self.rows = table, np.empty(0, int)
-        ids = table.trip_ids
-        self._by_id = np.array(sorted(range(len(ids)), key=lambda row: _natural(ids[row])), int)
-        self._searchable = np.array([str(trip_id).casefold() for trip_id in ids], str)
         self.endResetModel()
 
     def arrange(self, search: str, kept: Any, by: Column | None, descending: bool) -> None:
         """Show the `kept` trips whose id contains `search`. Missing figures always come last."""
-        kept = kept & (np.char.find(self._searchable, search.strip().casefold()) >= 0)
-        rows = self._by_id[kept[self._by_id]]
+        kept = kept & (np.char.find(self.table.folded_ids, search.strip().casefold()) >= 0)
+        rows = self.table.by_id[kept[self.table.by_id]]
         if by is not None:
             values = self.table.values(*by.key)[rows]
             rows = rows[np.argsort(-values if descending else values, kind="stable")]
@@ -130,8 +123,3 @@ class SummaryModel(QAbstractTableModel):
         figures = [column.show(trips.table.summary(column, trips.rows)) for column in trips.columns]
         self._cells = [f"{len(trips.rows):,} trip{'s' * (len(trips.rows) != 1)}", *figures]
         self.endResetModel()
-
-
-def _natural(trip_id: Any) -> str:
-    """Sorts "trip 9" before "trip 10"."""
-    return _DIGITS.sub(lambda digits: digits[0].zfill(20), str(trip_id).casefold())

@@ -18,6 +18,7 @@ from .location import child_variables, engine_python, required_python
 Progress = Callable[[float, str], None]
 # The engine's and the installer's latest output, for diagnostics.
 LOG: deque[str] = deque(maxlen=60)
+_PATIENCE_MS = 5000
 
 
 class EngineError(StreetMatchError):
@@ -102,6 +103,13 @@ class Engine(QObject):
         if process is not None:
             kill(process)
         self._set_status("not started")
+
+    def let_finish(self) -> None:
+        """Give a change to a file a moment to end, as `stop` would leave it half done."""
+        if self._process is not None:
+            self._process.blockSignals(True)
+            self._process.closeWriteChannel()
+            self._process.waitForFinished(_PATIENCE_MS)
 
     def _launch(self) -> None:
         try:

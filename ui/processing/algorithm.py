@@ -12,7 +12,9 @@ from qgis.core import (
     QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
@@ -27,11 +29,12 @@ from ...core.settings import Settings
 from .. import options
 from ..engine.client import Engine
 from ..folders import plugin_icon, scratch_folder
-from ..inputs import MatchInputs, Snapshot, part
+from ..inputs import MatchInputs, Snapshot, file_of, part
 from ..jobs import Cancelled
 from ..results.reader import open_table
 
 SourceType = QgsProcessing.SourceType
+UNDER_WAY: list[Run] = []
 
 
 class Run:
@@ -107,13 +110,17 @@ class Run:
     def copy_out(self, result: Path, table: str, name: str) -> dict[str, str]:
         """Fill the output `name`, if it was asked for, from a table of the result."""
         layer = open_table(result, table)
+        self.check()
+        # Once a file that was there has been emptied, only a complete one may take its place.
+        may_stop = not Path(self.value("OutputLayer", name)).is_file()
         sink, destination = self._algorithm.parameterAsSink(
             self._parameters, name, self.context, layer.fields(), layer.wkbType(), layer.crs()
         )
         if sink is None:
             return {}
         for feature in layer.getFeatures():
-            self.check()
+            if may_stop:
+                self.check()
             if not sink.addFeature(feature, QgsFeatureSink.Flag.FastInsert):
                 raise QgsProcessingException(f"{name} cannot be written: {sink.lastError()}")
         return {name: destination}
@@ -132,6 +139,23 @@ class Algorithm(QgsProcessingAlgorithm):
     def tags(self) -> list[str]:
         return ["gps", "map matching", "route", "snap", "track", "network"]
 
+    def checkParameterValues(
+        self, parameters: dict[str, Any], context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """QGIS itself would write an output over the file of an input."""
+        plain = {name: _unwrapped(value) for name, value in parameters.items()}
+        inputs = [
+            self.parameterAsVectorLayer(plain, parameter.name(), context)
+            for parameter in self.parameterDefinitions()
+            if isinstance(parameter, QgsProcessingParameterFeatureSource)
+        ]
+        files = {file.resolve() for layer in inputs if layer and (file := file_of(layer))}
+        for output in self.destinationParameterDefinitions():
+            value = plain.get(output.name())
+            if isinstance(value, (str, Path)) and Path(value).resolve() in files:
+                return False, f"{value} holds an input. Choose another file for {output.name()}."
+        return super().checkParameterValues(parameters, context)
+
     def processAlgorithm(
         self,
         parameters: dict[str, Any],
@@ -140,6 +164,7 @@ class Algorithm(QgsProcessingAlgorithm):
     ) -> dict[str, Any]:
         with scratch_folder() as folder:
             run = Run(self, parameters, context, feedback, Path(folder))
+            UNDER_WAY.append(run)
             try:
                 return self.perform(run)
             except Cancelled:
@@ -147,6 +172,7 @@ class Algorithm(QgsProcessingAlgorithm):
             except (StreetMatchError, OSError) as error:
                 message = str(error)
             finally:
+                UNDER_WAY.remove(run)
                 run.engine.stop()
         raise QgsProcessingException(message)
 
@@ -198,3 +224,12 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_routes(self, name: str, title: str, tip: str, *, optional: bool = False) -> None:
         kinds = [SourceType.TypeVector]
         self.add(QgsProcessingParameterFeatureSource(name, title, kinds, optional=optional), tip)
+
+
+def _unwrapped(value: Any) -> Any:
+    """A layer or a path, without the options that Processing's dialogs wrap around it."""
+    if isinstance(value, QgsProcessingFeatureSourceDefinition):
+        return value.source.staticValue()
+    if isinstance(value, QgsProcessingOutputLayerDefinition):
+        return value.sink.staticValue()
+    return value

@@ -6,6 +6,7 @@ from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from ..folders import plugin_icon
+from .algorithm import UNDER_WAY
 from .evaluate import Evaluate
 from .match import Match
 from .train import Train
@@ -20,6 +21,10 @@ class Provider(QgsProcessingProvider):
 
     def icon(self) -> QIcon:
         return plugin_icon()
+
+    def unload(self) -> None:
+        for run in list(UNDER_WAY):
+            run.feedback.cancel()
 
     def loadAlgorithms(self) -> None:
         for algorithm in (Match(), Evaluate(), Train()):

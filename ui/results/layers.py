@@ -46,6 +46,7 @@ SUMMARY_LAYERS = {
 }
 _KINDS = {**_MATCH_LAYERS, **SUMMARY_LAYERS}
 _NO_ROWS = "fid < 0"
+_INPUT, _HIDDEN_BY_US = "input_points", "streetmatch/hidden"
 
 
 def is_draft(path: Path) -> bool:
@@ -61,8 +62,8 @@ class ResultLayers:
         self.in_saved_project = False
 
     @classmethod
-    def add(cls, path: Path, matchers: Sequence[str]) -> ResultLayers:
-        result = cls(path, matchers, {})
+    def add(cls, path: Path, matchers: Sequence[str], points_id: str) -> ResultLayers:
+        result = cls(path, matchers, {_INPUT: points_id})
         layers = [result._create(role) for role in _MATCH_LAYERS]
         group = QgsProject.instance().layerTreeRoot().insertGroup(0, f"StreetMatch: {path.stem}")
         for role, layer in zip(_MATCH_LAYERS, layers):
@@ -102,6 +103,7 @@ class ResultLayers:
             subset = self._subset(role, trip, alone)
             if layer.subsetString() != subset and role not in SUMMARY_LAYERS:
                 layer.setSubsetString(subset)
+        self._hide_input(alone)
 
     def show_summary(self, shown: str | None) -> None:
         """Draw one street summary in the place of the routes, or with None the routes again."""
@@ -157,6 +159,18 @@ class ResultLayers:
     def present(self) -> list[tuple[str, QgsVectorLayer]]:
         found = ((role, self.layer(role)) for role in self.ids if role in _KINDS)
         return [(role, layer) for role, layer in found if layer is not None]
+
+    def _hide_input(self, hidden: bool) -> None:
+        """The mark is saved with the project, so that reopening it shows the points again."""
+        node = QgsProject.instance().layerTreeRoot().findLayer(self.ids.get(_INPUT, ""))
+        if node is None:
+            return
+        if hidden and node.itemVisibilityChecked():
+            node.setCustomProperty(_HIDDEN_BY_US, True)
+            node.setItemVisibilityChecked(False)
+        elif not hidden and node.customProperty(_HIDDEN_BY_US):
+            node.removeCustomProperty(_HIDDEN_BY_US)
+            node.setItemVisibilityChecked(True)
 
     def _group(self) -> QgsLayerTreeGroup | None:
         root = QgsProject.instance().layerTreeRoot()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -58,6 +59,9 @@ class TripTable:
     def __init__(self, trip_ids: list[Any], names: list[str]) -> None:
         self.trip_ids, self.matchers = trip_ids, names
         self.row_of = {trip_id: row for row, trip_id in enumerate(trip_ids)}
+        folded = [str(trip_id).casefold() for trip_id in trip_ids]
+        self.folded_ids = np.array(folded, str)
+        self.by_id = np.argsort([_natural(text) for text in folded], kind="stable")
         self._figures: dict[tuple[str, str, str], np.ndarray] = defaultdict(
             partial(np.full, len(trip_ids), np.nan)
         )
@@ -174,6 +178,11 @@ class TripTable:
             rows, *figures = np.array(found, dtype=float).T
             for name, values in zip(names, figures):
                 self.values(name, *group)[rows.astype(int)] = values
+
+
+def _natural(text: str) -> str:
+    """Sorts "trip 9" before "trip 10"."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), text)
 
 
 def _count(value: float) -> str:

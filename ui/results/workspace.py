@@ -127,7 +127,7 @@ class Workspace(QObject):
             output = Path(scratch) / "result.gpkg"
             summary = yield Ask("match", {**arguments, "output": output, "previous": previous})
             draft = output.replace(_new_draft())
-        result = yield from self._add(draft)
+        result = yield from self._add(draft, inputs.points.layer_id if inputs.points else "")
         self.view.bring_into_view(result.routes.extent())
         self.matched.emit(summary)
 
@@ -140,10 +140,10 @@ class Workspace(QObject):
         result = yield from self._add(path)
         self.view.zoom_to(result.routes.extent(), margin=1.05)
 
-    def _add(self, path: Path) -> Job:
+    def _add(self, path: Path, points_id: str = "") -> Job:
         yield Stage("Reading the trips", 0.95, 1)
         table = yield InThread(partial(TripTable.load, path))
-        result = ResultLayers.add(path, table.matchers)
+        result = ResultLayers.add(path, table.matchers, points_id)
         self.results.append(result)
         self._set_review(Review(result, table, self.view))
         return result

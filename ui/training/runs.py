@@ -50,7 +50,7 @@ class TrainingRun(RunFolder):
         options.labels_for(inputs.points is not None, inputs.reference is not None)
         self.folder.mkdir(exist_ok=True)
         try:
-            files = inputs.export(self.folder, progress)
+            files = inputs.export(self.folder, progress, lasting=True)
             files["streets"] = shutil.copyfile(files["streets"], self.folder / "streets.gpkg")
             streets, points, reference = (
                 files[role] and str(files[role]) for role in ("streets", "points", "reference")
