@@ -79,17 +79,20 @@ class BatchMatcher:
             before, began = began, time.perf_counter()
             batch.seconds[account] = batch.seconds.get(account, 0.0) + began - before
 
-        if not hasattr(self._local, "builder"):
-            self._local.builder = LatticeBuilder(network)
+        if not hasattr(self._local, "builders"):
+            own = {matcher.name: matcher.own_builder(network) for matcher in self._matchers}
+            self._local.builders = own | {SHARED: None if all(own.values()) else LatticeBuilder(network)}
+        builders = self._local.builders
         fixes, raw_xy = self._corrections.apply(
             self._trips.in_plane(network.plane, trips), self._trips.fixes_of(trips).start
         )
-        lattice = self._local.builder.build(fixes)
+        shared = builders[SHARED] and builders[SHARED].build(fixes)
         layers = BatchLayers(network, self._columns, self._trips, trips, fixes)
         charge(SHARED)
 
         tokens = {}
         for matcher in self._matchers:
+            lattice = builders[matcher.name].build(fixes) if builders[matcher.name] else shared
             decoded = matcher.match(network, lattice)
             routes = assemble(network, fixes._replace(xy=raw_xy), lattice.anchors, decoded)
             batch.tables.extend(layers.of(matcher.name, routes).items())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Protocol
 
 from .matching.decode import Decoded, decode
-from .matching.lattice import Lattice
+from .matching.lattice import Lattice, LatticeBuilder
 from .settings import Settings
 from .streets.network import Network
 
@@ -14,6 +14,9 @@ class Matcher(Protocol):
     name: str
     device: str
     notes: list[str]
+
+    def own_builder(self, network: Network) -> LatticeBuilder | None:
+        """For a matcher that seeks other paths than the lattice that the others share."""
 
     def match(self, network: Network, lattice: Lattice) -> Decoded: ...
 
@@ -27,6 +30,9 @@ class Hmm:
 
     def __init__(self) -> None:
         self.notes: list[str] = []
+
+    def own_builder(self, network: Network) -> None:
+        return None
 
     def match(self, network: Network, lattice: Lattice) -> Decoded:
         return decode(network.graph, lattice, lattice.hmm_scores)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,31 @@ import numpy as np
 import torch
 
 from ..models.device import choose_device, cuda_problem
-from ..models.file import BUNDLED, StoredModel, UnreadableModelError, load_model
+from ..models.file import BUNDLED, StoredModel, load_model
 from ..models.lattice import LatticeTransformer, Tokens
 from .compiled import Array
-from .errors import ModelError
 from .matching.decode import Decoded, decode
-from .matching.lattice import Lattice
+from .matching.lattice import Lattice, LatticeBuilder
 from .matching.tokenizer import Features, tokenize
+from .model_files import model_path, reading
+from .place.features import with_place
+from .place.knowledge import Place, place_on
 from .streets.network import Network
+
+_PLACE_LOCK = threading.Lock()
+_last_place: list[Any] = [None, None, None]  # a network, a model, and its knowledge of that network
+
+
+def builder_for(network: Network, place: Place | None) -> LatticeBuilder:
+    if place is None:
+        return LatticeBuilder(network)
+    return LatticeBuilder(replace(network, graph=place.graph), search_graph=place.search_graph)
+
+
+def features_of(network: Network, lattice: Lattice, place: Place | None) -> Features:
+    if place is None:
+        return tokenize(network.graph, lattice)
+    return with_place(tokenize(place.graph, lattice), place, lattice)
 
 
 def as_tokens(features: Features, device: str) -> Tokens:
@@ -38,23 +57,38 @@ class Transformer:
     name = "transformer"
 
     def __init__(self, model: str | None, device: str) -> None:
-        self._path = Path(model).expanduser() if model else BUNDLED
+        self._path = model_path(model)
         self.device = choose_device(device)
-        self.notes = []
+        self.notes: list[str] = []
         if device == "cuda" and self.device == "cpu":
             self.notes.append(f"The transformer ran on the CPU: {cuda_problem()}.")
         self._on_cpu = self._load("cpu")
 
+    def own_builder(self, network: Network) -> LatticeBuilder | None:
+        place = self._place(network)
+        return None if place is None else builder_for(network, place)
+
     def match(self, network: Network, lattice: Lattice) -> Decoded:
         scores = lattice.hmm_scores
         if len(scores):
-            scores = scores + self._corrections(tokenize(network.graph, lattice))
+            scores = scores + self._corrections(features_of(network, lattice, self._place(network)))
         return decode(network.graph, lattice, scores)
 
     def describe(self) -> dict[str, Any]:
         about = self._on_cpu.about
         file = "bundled" if self._path == BUNDLED else str(self._path)
         return {"file": file, "architecture": about["architecture"], "sha256": about["sha256"]}
+
+    def _place(self, network: Network) -> Place | None:
+        if not self._on_cpu.arrays:
+            return None
+        with _PLACE_LOCK:
+            # Kept from job to job, so that a corrected trip is matched again at once.
+            if _last_place[0] is not network or _last_place[1] is not self._on_cpu:
+                _last_place[:] = network, self._on_cpu, place_on(network, self._on_cpu.arrays)
+            place: Place = _last_place[2]
+            self.notes += [note for note in place.notes() if note not in self.notes]
+        return place
 
     def _corrections(self, features: Features) -> Array:
         # Batches already run side by side. The setting is this worker thread's own.
@@ -69,12 +103,8 @@ class Transformer:
         return corrections_to_scores(self._on_cpu.network, features, "cpu")
 
     def _load(self, device: str) -> StoredModel:
-        try:
+        with reading(self._path):
             return _stored(self._path, self._path.stat().st_mtime_ns, device)
-        except OSError as error:
-            raise ModelError(f"The model at {self._path} cannot be opened: {error}") from error
-        except UnreadableModelError as error:
-            raise ModelError(f"The model at {self._path} {error}.") from error
 
 
 @functools.lru_cache(maxsize=4)

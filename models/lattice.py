@@ -6,7 +6,7 @@ comments: A anchors, N nodes, M moves, all of a batch's runs laid end to end wit
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -55,6 +55,16 @@ class LatticeTransformer(nn.Module):
         # Untrained, the model is the HMM.
         for parameter in (*self.score_node.parameters(), *self.score_move.parameters()):
             nn.init.zeros_(parameter)
+
+    def widened(self, node_features: int, move_features: int) -> LatticeTransformer:
+        """The same function, with room for further features that it does not yet heed."""
+        config = replace(self.config, node_features=node_features, move_features=move_features)
+        wider, weights = LatticeTransformer(config), self.state_dict()
+        for name, size in (("read_node", node_features), ("read_move.own", move_features)):
+            own = weights[f"{name}.weight"]
+            weights[f"{name}.weight"] = functional.pad(own, (0, size - own.shape[1]))
+        wider.load_state_dict(weights)
+        return wider
 
     def forward(self, tokens: Tokens) -> Tensor:
         """What to add to the HMM's score of each move: (M,)."""

@@ -56,10 +56,20 @@ class Lattice(NamedTuple):
 
 
 class LatticeBuilder:
-    """Holds a path cache and buffers, so each thread needs its own."""
+    """Holds a path cache and buffers, so each thread needs its own.
 
-    def __init__(self, network: Network, tuning: Tuning | None = None, beam: Beam | None = None):
-        self.network = network
+    Paths are sought by the costs of `search_graph`. What those add to a path, beyond the
+    network's own turn costs, is scored as slow streets are.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        tuning: Tuning | None = None,
+        beam: Beam | None = None,
+        search_graph: Graph | None = None,
+    ) -> None:
+        self.network, self._search_graph = network, search_graph or network.graph
         self.tuning = tuning or Tuning()
         self.beam = beam or Beam()
         self._forest = paths.new_forest(network.graph)
@@ -73,7 +83,7 @@ class LatticeBuilder:
         paths.clear_if_full(self._forest)
         while True:
             room = (new_arrivals(), self._drafts, forward)
-            count = draft_moves(graph, self._forest, anchors, nodes, tuning, self.beam, *room)
+            count = draft_moves(self._search_graph, self._forest, anchors, nodes, tuning, self.beam, *room)
             if count >= 0:
                 break
             if count == NO_ROOM_FOR_MOVES:

@@ -10,6 +10,7 @@ from .network import (
     COST_UNITS_IN_M,
     GRID_CELL,
     RIGHT_ANGLE_TURN_M,
+    SPEED_PREFERENCE,
     Graph,
     Network,
     Shapes,
@@ -20,7 +21,6 @@ from .topology import LAYER_X, LAYER_Y, SCALE, Pieces, X, Y, components, cut_int
 
 U_TURN_M = 200.0
 DEAD_END_TURN_M = 120.0
-_SPEED_PREFERENCE = 0.35  # 0 would give the shortest path and 1 the quickest
 _THROUGH_STREET_PREFERENCE = 0.06
 _STRAIGHT_ON = np.radians(35)
 _USUAL_STROKE_M = 800.0
@@ -149,7 +149,7 @@ def _graph(shapes: Shapes, tail: Array, is_open: Array, speed: Array, least_scal
     turn_m = np.where(is_u_turn, u_turn_m, RIGHT_ANGLE_TURN_M * sharpness)
 
     prominence = _prominence(source, target, angle, length_m)
-    factor = (DEFAULT_SPEED_KMH / 3.6 / speed) ** _SPEED_PREFERENCE
+    factor = (DEFAULT_SPEED_KMH / 3.6 / speed) ** SPEED_PREFERENCE
     factor = np.clip(factor * (1 - _THROUGH_STREET_PREFERENCE * prominence), 0.7, 1.6)
     return Graph(
         is_open,

@@ -18,6 +18,7 @@ from ..plane import Plane
 
 GRID_CELL = 80.0
 RIGHT_ANGLE_TURN_M = 40.0  # what a turn costs, in metres of an ordinary street
+SPEED_PREFERENCE = 0.35  # 0 would give the shortest path and 1 the quickest
 COST_UNITS_IN_M = 10  # path costs are whole numbers, so that ties break the same way every time
 
 

@@ -16,9 +16,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from ..compiled import Array
 from ..errors import InputError
 from ..metrics import TokenRoutes
-from ..ragged import owners_of, starts_by_owner, starts_of
+from ..ragged import owners_of, spans, starts_by_owner, starts_of
 from ..reference import read_reference
 from ..settings import Settings
 from ..streets.cache import prepare
@@ -36,6 +37,12 @@ class Labelled(NamedTuple):
     network: Network
     fixes: Fixes
     truth: TokenRoutes
+
+    def take(self, trips: Array) -> Labelled:
+        counts = np.diff(self.fixes.trip_start)[trips]
+        rows = spans(self.fixes.trip_start[trips], counts)
+        fixes = Fixes(starts_of(counts), *(column[rows] for column in self.fixes[1:]))
+        return self._replace(fixes=fixes, truth=self.truth.take(trips))
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,7 @@ def _on_map(truth: TokenRoutes, driven_on: Network, known: Network) -> TokenRout
     return TokenRoutes(start, (2 * row + truth.tokens % 2)[row >= 0])
 
 
-def _thinned(fixes: Fixes, trips: np.ndarray, rng: np.random.Generator) -> Fixes:
+def _thinned(fixes: Fixes, trips: Array, rng: np.random.Generator) -> Fixes:
     """Keep both ends and one fix in each interval, and add a little noise to some trips."""
     kept, noise = [], []
     for trip in trips:

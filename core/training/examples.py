@@ -9,8 +9,9 @@ import numpy as np
 
 from ..compiled import Array
 from ..matching.inference import Dag
-from ..matching.lattice import LatticeBuilder
-from ..matching.tokenizer import Features, tokenize
+from ..matching.tokenizer import Features
+from ..place.knowledge import Place
+from ..transformer import builder_for, features_of
 from ..ragged import starts_of
 from ..trips import batches_of
 from .corpus import Labelled
@@ -31,12 +32,12 @@ class Example(NamedTuple):
         return Dag(self.run_start, source.astype(np.int32), target.astype(np.int32))
 
 
-def examples_of(labelled: Labelled) -> Iterator[Example]:
-    network, builder = labelled.network, LatticeBuilder(labelled.network)
+def examples_of(labelled: Labelled, place: Place | None = None) -> Iterator[Example]:
+    network, builder = labelled.network, builder_for(labelled.network, place)
     for trips in batches_of(labelled.fixes.trip_start, _FIXES_IN_EXAMPLE):
         lattice = builder.build(labelled.fixes.of(trips))
         truth = labelled.truth.take(np.arange(trips.start, trips.stop))
-        features = tokenize(network.graph, lattice)
+        features = features_of(network, lattice, place)
         halved = (array.astype(f"{array.dtype.kind}{array.itemsize // 2}") for array in features)
         faults = label_moves(network, lattice, truth)
         yield Example(Features(*halved), lattice.dag.run_start, lattice.hmm_scores, faults)

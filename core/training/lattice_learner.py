@@ -1,22 +1,26 @@
-"""Fine-tune a `lattice` model on a user's trips."""
+"""Fine-tune a `lattice` model on a user's trips, and teach it their place."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from ..compiled import Array
 from ..errors import ModelError
+from ..matching.tokenizer import MOVE_FEATURES, NODE_FEATURES
 from ..model_files import open_model
-from ..transformer import as_tokens
+from ..place.features import PLACE_MOVE_FEATURES, PLACE_NODE_FEATURES
+from ..place.knowledge import Place, place_on
 from .examples import Example, examples_of, join
-from .labels import loss_and_gradient
 from .learner import Lesson
+from .loop import backward, new_optimiser
+from .place_fit import PlaceFitter
 
 _LEARNING_RATE = 1e-3
 _EXAMPLES_IN_STAGE = 500
+_FOLDS = 8
+_WITHOUT_PLACE = 0.06
 
 
 class LatticeLearner:
@@ -26,28 +30,53 @@ class LatticeLearner:
         start = open_model(lesson.settings.model)
         if start.about["architecture"] != "lattice":
             raise ModelError(f"A lattice model cannot start from {start.about['architecture']}.")
-        self.network, self._device = start.network.train().to(lesson.device), lesson.device
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(), _LEARNING_RATE, (0.9, 0.98), weight_decay=0.0, fused=True
-        )
-        self.batch_size = 64 if lesson.device == "cuda" else 6
+        self._lesson, self._arrays = lesson, start.arrays
         self._examples: list[Example] = []
-        for example in examples_of(lesson.trips):
-            if len(self._examples) % _EXAMPLES_IN_STAGE == 0:
-                lesson.stage("Preparing the examples")
-            self._examples.append(example)
+        self._placeless: list[Example] = []
+        network = start.network
+        if lesson.labels == "simulated":
+            # A simulator's habits and errors are not the city's.
+            place = place_on(lesson.trips.network, start.arrays) if start.arrays else None
+            self._examples = self._prepared(np.arange(len(lesson.origin)), place)
+        else:
+            self._learn_the_place()
+            network = network.widened(
+                NODE_FEATURES + PLACE_NODE_FEATURES, MOVE_FEATURES + PLACE_MOVE_FEATURES
+            )
+        self.network = network.train().to(lesson.device)
+        self.optimiser = new_optimiser(self.network, _LEARNING_RATE)
+        self.batch_size = 64 if lesson.device == "cuda" else 6
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Example]:
         while True:
-            yield join([self._examples[i] for i in rng.integers(len(self._examples), size=size)])
+            has_place = not self._placeless or rng.random() > _WITHOUT_PLACE
+            examples = self._examples if has_place else self._placeless
+            yield join([examples[i] for i in rng.integers(len(examples), size=size)])
 
     def backward(self, batch: Example) -> tuple[float, int]:
-        corrections = self.network(as_tokens(batch.features, self._device))
-        scores = batch.hmm_scores + corrections.detach().cpu().numpy()
-        loss, gradient = loss_and_gradient(batch.dag, scores, batch.faults)
-        anchors = len(batch.features.anchors)
-        corrections.backward(torch.from_numpy(gradient / anchors).to(self._device))
-        return loss / anchors, anchors
+        return backward(self.network, batch, self._lesson.device), len(batch.features.anchors)
 
     def arrays(self) -> dict[str, Array]:
-        return {}
+        return self._arrays
+
+    def _learn_the_place(self) -> None:
+        """A trip is described by what the other trips show, as a new trip will be."""
+        trips, origin = self._lesson.trips, self._lesson.origin
+        fitter = PlaceFitter(trips, origin, self._lesson.stage)
+        self._arrays = fitter.arrays(np.ones(len(origin), bool))
+        fold = np.unique(origin, return_inverse=True)[1] % _FOLDS
+        for number in np.unique(fold):
+            place = place_on(trips.network, fitter.arrays(fold != number))
+            self._examples += self._prepared(np.flatnonzero(fold == number), place)
+        # Some trips are shown as on a map that it has never seen, so that it copes with one.
+        elsewhere = fitter.arrays(np.zeros(len(origin), bool))
+        elsewhere["edge_marks"] = elsewhere["edge_marks"] + 1e6
+        self._placeless = self._prepared(np.flatnonzero(fold < 2), place_on(trips.network, elsewhere))
+
+    def _prepared(self, trips: Array, place: Place | None) -> list[Example]:
+        examples = []
+        for number, example in enumerate(examples_of(self._lesson.trips.take(trips), place)):
+            if number % _EXAMPLES_IN_STAGE == 0:
+                self._lesson.stage("Preparing the examples")
+            examples.append(example)
+        return examples

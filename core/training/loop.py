@@ -29,32 +29,42 @@ def new_model(seed: int) -> LatticeTransformer:
     return LatticeTransformer(LatticeConfig(ANCHOR_FEATURES, NODE_FEATURES, MOVE_FEATURES))
 
 
+def new_optimiser(model: LatticeTransformer, learning_rate: float) -> torch.optim.Optimizer:
+    matrices = [p for name, p in model.named_parameters() if p.ndim > 1 and "bias" not in name]
+    others = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
+    groups = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
+    return torch.optim.AdamW(
+        groups, learning_rate, (0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
+    )
+
+
+def backward(model: LatticeTransformer, batch: Example, device: str) -> float:
+    """Leave the gradients in the model, and give the loss for one anchor."""
+    corrections = model(as_tokens(batch.features, device))
+    scores = batch.hmm_scores + corrections.detach().cpu().numpy()
+    loss, gradient = loss_and_gradient(batch.dag, scores, batch.faults)
+    anchors = len(batch.features.anchors)
+    corrections.backward(torch.from_numpy(gradient / anchors).to(device))
+    return loss / anchors
+
+
 def train(
     model: LatticeTransformer, examples: Sequence[Example], steps: int, seed: int, device: str
 ) -> Iterator[float]:
     """Take `steps` steps, yielding each one's loss for one anchor."""
     rng = np.random.default_rng(seed)
-    matrices = [p for name, p in model.named_parameters() if p.ndim > 1 and "bias" not in name]
-    others = [p for p in model.parameters() if all(p is not matrix for matrix in matrices)]
-    groups = [{"params": matrices}, {"params": others, "weight_decay": 0.0}]
-    optimiser = torch.optim.AdamW(
-        groups, _LEARNING_RATE, (0.9, 0.98), weight_decay=_WEIGHT_DECAY, fused=True
-    )
+    optimiser = new_optimiser(model, _LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
     )
     for _ in range(steps):
         batch = join([examples[i] for i in rng.integers(len(examples), size=_EXAMPLES_IN_BATCH)])
-        corrections = model(as_tokens(batch.features, device))
-        scores = batch.hmm_scores + corrections.detach().cpu().numpy()
-        loss, gradient = loss_and_gradient(batch.dag, scores, batch.faults)
-        anchors = len(batch.features.anchors)
         optimiser.zero_grad()
-        corrections.backward(torch.from_numpy(gradient / anchors).to(device))
+        loss = backward(model, batch, device)
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=True)
         optimiser.step()
         schedule.step()
-        yield loss / anchors
+        yield loss
 
 
 def mismatch(
