@@ -192,6 +192,7 @@ def _parser() -> argparse.ArgumentParser:
     match = command("match", _match, "Find the routes that were driven.", "OUT.gpkg", "points")
     match.add_argument("--matcher", choices=MATCHER_CHOICES, help="default: both")
     match.add_argument("--model", metavar="FILE", help="use this in place of the bundled model")
+    match.add_argument("--costs", metavar="FIT", help="travel times from `streetmatch costs`")
     match.add_argument("--reference", metavar="ROUTES", help="true routes to measure accuracy by")
     match.add_argument("--threads", type=int, metavar="N", help="default: the cores, at most 8")
     match.add_argument("--device", choices=DEVICE_CHOICES, help="default: auto")

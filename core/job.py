@@ -7,7 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -28,6 +28,7 @@ from .reference import read_reference, read_routes
 from .settings import Settings
 from .streets.cache import prepare
 from .streets.network import Network
+from .streets.path_costs import edge_speeds, with_speeds
 from .trips import group_into_trips, read_points
 
 SAMPLE = Path(__file__).parents[1] / "resources" / "sample.gpkg"
@@ -145,7 +146,7 @@ def _match(
     emit: Callable[[str, pa.Table], None],
 ) -> tuple[pyproj.CRS, dict[str, Any], dict[str, Any]]:
     report(0.0, "Preparing the streets")
-    network = prepare(streets, settings)
+    network = _with_travel_times(prepare(streets, settings), settings.costs)
     report(0.04, "Reading the points")
     frame = read_points(points, settings)
     began = time.perf_counter()
@@ -194,6 +195,16 @@ def _match(
         "model": matchers[0].describe() or None,
     }
     return network.crs, summary, info
+
+
+def _with_travel_times(network: Network, fit: str | None) -> Network:
+    if not fit:
+        return network
+    # Imported late: a match without a fit should not wait for scipy.
+    from .costs.travel_times import read_travel_seconds
+
+    speed_ms = edge_speeds(network, read_travel_seconds(fit, network))
+    return replace(network, graph=with_speeds(network.graph, speed_ms))
 
 
 def _require_shared_trips(places: Array, ours: pd.Series, theirs: pd.Series) -> None:

@@ -20,6 +20,7 @@ class Settings:
 
     matcher: str = "both"
     model: str | None = None
+    costs: str | None = None  # a fit of travel times, to choose and time the paths between fixes
     device: str = "auto"
     threads: int | None = None
 
@@ -64,7 +65,7 @@ def require_choice(what: str, value: str, choices: Sequence[str]) -> None:
 def settings_from(options: Mapping[str, Any]) -> Settings:
     """Settings from the Python API's options, which may be paths, CRS objects and the like."""
     chosen = dict(options)
-    for name in ("model", "streets_crs", "points_crs", "time_zone"):
+    for name in ("model", "costs", "streets_crs", "points_crs", "time_zone"):
         if chosen.get(name) is not None:
             chosen[name] = str(chosen[name])
     if isinstance(chosen.get("carry"), str):

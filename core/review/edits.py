@@ -24,7 +24,7 @@ _STREET_SETTINGS = [
     "oneway_field",
     "oneway_codes",
 ]
-_MATCHER_SETTINGS = ("matcher", "model", "device")
+_MATCHER_SETTINGS = ("matcher", "model", "costs", "device")
 _SAME_PLACE_DEGREES = 1e-7
 
 
