@@ -7,7 +7,7 @@ from typing import Any
 
 # Loaded on first use: QGIS imports this file, and must not import the engine's libraries.
 _MODULES = {
-    **dict.fromkeys(("match", "evaluate", "read_result", "Result"), ".core.api"),
+    **dict.fromkeys(("match", "evaluate", "train", "read_result", "Result"), ".core.api"),
     **dict.fromkeys(
         ("fit_costs", "predict_costs", "cheapest_route", "read_costs", "Costs"), ".core.costs.api"
     ),

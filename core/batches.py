@@ -81,7 +81,9 @@ class BatchMatcher:
 
         if not hasattr(self._local, "builders"):
             own = {matcher.name: matcher.own_builder(network) for matcher in self._matchers}
-            self._local.builders = own | {SHARED: None if all(own.values()) else LatticeBuilder(network)}
+            self._local.builders = own | {
+                SHARED: None if all(own.values()) else LatticeBuilder(network)
+            }
         builders = self._local.builders
         fixes, raw_xy = self._corrections.apply(
             self._trips.in_plane(network.plane, trips), self._trips.fixes_of(trips).start

@@ -83,7 +83,9 @@ class LatticeBuilder:
         paths.clear_if_full(self._forest)
         while True:
             room = (new_arrivals(), self._drafts, forward)
-            count = draft_moves(self._search_graph, self._forest, anchors, nodes, tuning, self.beam, *room)
+            count = draft_moves(
+                self._search_graph, self._forest, anchors, nodes, tuning, self.beam, *room
+            )
             if count >= 0:
                 break
             if count == NO_ROOM_FOR_MOVES:

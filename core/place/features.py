@@ -61,7 +61,11 @@ def _describe_moves(graph: Graph, habits: Habits, lattice: Lattice) -> Array:
             continue
         row, edge = features[index], lattice.nodes[lattice.dag.source[index]].edge ^ move.turns_back
         first, stop = lattice.path_start[index] + move.turns_back, lattice.path_start[index + 1]
-        row[0], row[1], row[2] = habits.is_known[edge], habits.popularity[edge], habits.popularity[edge]
+        row[0], row[1], row[2] = (
+            habits.is_known[edge],
+            habits.popularity[edge],
+            habits.popularity[edge],
+        )
         for onto in lattice.path_edges[first:stop]:
             turn = graph.turn_start[edge]
             while graph.turn_edge[turn] != onto:

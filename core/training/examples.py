@@ -11,8 +11,8 @@ from ..compiled import Array
 from ..matching.inference import Dag
 from ..matching.tokenizer import Features
 from ..place.knowledge import Place
-from ..transformer import builder_for, features_of
 from ..ragged import starts_of
+from ..transformer import builder_for, features_of
 from ..trips import batches_of
 from .corpus import Labelled
 from .labels import label_moves

@@ -71,7 +71,9 @@ class LatticeLearner:
         # Some trips are shown as on a map that it has never seen, so that it copes with one.
         elsewhere = fitter.arrays(np.zeros(len(origin), bool))
         elsewhere["edge_marks"] = elsewhere["edge_marks"] + 1e6
-        self._placeless = self._prepared(np.flatnonzero(fold < 2), place_on(trips.network, elsewhere))
+        self._placeless = self._prepared(
+            np.flatnonzero(fold < 2), place_on(trips.network, elsewhere)
+        )
 
     def _prepared(self, trips: Array, place: Place | None) -> list[Example]:
         examples = []

@@ -1,4 +1,4 @@
-"""Learn a place from labelled trips: from all of them for the model, and out of fold to train it."""
+"""Learn a place from labelled trips: from all for the model, and out of fold to train it."""
 
 from __future__ import annotations
 
@@ -42,7 +42,11 @@ def _true_nodes(
     labelled: Labelled, trips: Array, stage: Callable[[str], None]
 ) -> tuple[Array, Array]:
     """Where on its true route each anchor lies, and the trip that it belongs to."""
-    network, builder, fixes = labelled.network, LatticeBuilder(labelled.network), labelled.take(trips).fixes
+    network, builder, fixes = (
+        labelled.network,
+        LatticeBuilder(labelled.network),
+        labelled.take(trips).fixes,
+    )
     owners, found = [], []
     for batch in batches_of(fixes.trip_start, 5 * FIXES_IN_BATCH):
         stage("Measuring the GPS error in each place")

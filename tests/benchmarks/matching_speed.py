@@ -33,7 +33,9 @@ def report_scale(place, work, options):
     for name, points in _inputs(place, work):
         run = match(streets, points, work / "result.gpkg", "--matcher", "transformer", *options)
         figures = f"{run['match_seconds']['transformer']:.1f}, {run['seconds']:.1f}"
-        print(f"{name}, {run['points']}, {run['trips']}, {figures}, {run['peak_mb']:.0f}", flush=True)
+        print(
+            f"{name}, {run['points']}, {run['trips']}, {figures}, {run['peak_mb']:.0f}", flush=True
+        )
 
 
 def _history(place):
