@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import threading
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +27,12 @@ _last_place: list[Any] = [None, None, None]  # a network, a model, and its knowl
 
 
 def builder_for(network: Network, place: Place | None) -> LatticeBuilder:
-    if place is None:
-        return LatticeBuilder(network)
-    return LatticeBuilder(replace(network, graph=place.graph), search_graph=place.search_graph)
+    return LatticeBuilder(network, search_graph=place.search_graph if place else None)
 
 
 def features_of(network: Network, lattice: Lattice, place: Place | None) -> Features:
-    if place is None:
-        return tokenize(network.graph, lattice)
-    return with_place(tokenize(place.graph, lattice), place, lattice)
+    features = tokenize(network.graph, lattice)
+    return with_place(features, network.graph, place, lattice) if place else features
 
 
 def as_tokens(features: Features, device: str) -> Tokens:

@@ -199,7 +199,7 @@ def draft_moves(
                     if limit <= 0:
                         continue
                     tree = forest.trees[edge]
-                    index, stop = np.int64(tree.first), np.int64(tree.stop)
+                    index, stop = int(np.int64(tree.first)), int(np.int64(tree.stop))
                     if tree.bound < limit:
                         goal = (b.x, b.y, goal_radius)
                         index, stop = grow_tree(graph, forest, edge, limit, goal, sought)

@@ -21,12 +21,12 @@ PLACE_NODE_FEATURES, PLACE_MOVE_FEATURES = 12, 8
 _USUAL_NOISE_M = 8.0
 
 
-def with_place(features: Features, place: Place, lattice: Lattice) -> Features:
+def with_place(features: Features, graph: Graph, place: Place, lattice: Lattice) -> Features:
     nodes, records = lattice.nodes, lattice.anchors.records
     at_node = place.by_street.at(place.in_own_plane(nodes["x"], nodes["y"]))
     at_fix = place.by_fix.at(place.in_own_plane(records["x"], records["y"]))
     by_node = _describe_nodes(place.habits, lattice, at_node, at_fix)
-    by_move = _describe_moves(place.graph, place.habits, lattice)
+    by_move = _describe_moves(graph, place.habits, lattice)
     return features._replace(
         nodes=np.hstack([features.nodes, by_node]), moves=np.hstack([features.moves, by_move])
     )

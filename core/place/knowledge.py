@@ -16,7 +16,7 @@ from ..compiled import Array
 from ..plane import Plane
 from ..ragged import owners_of
 from ..streets.network import Graph, Network
-from ..streets.path_costs import with_path_costs, with_speeds
+from ..streets.path_costs import with_path_costs
 from .cells import Cells
 from .habits import METRES_IN_NAT, Habits, habits_from
 
@@ -26,8 +26,7 @@ _ALL = 0.995
 
 @dataclass(frozen=True)
 class Place:
-    graph: Graph  # with the measured speeds
-    search_graph: Graph  # and with the habits as path costs
+    search_graph: Graph  # with the habits as path costs
     habits: Habits
     by_street: Cells  # by where the vehicle was
     by_fix: Cells  # by where the fix fell
@@ -57,7 +56,6 @@ def as_arrays(
     network: Network,
     turn_count: Array,
     strength: float,
-    speed_ms: Array,
     by_street: Cells,
     by_fix: Cells,
 ) -> dict[str, Array]:
@@ -68,7 +66,6 @@ def as_arrays(
     return {
         "plane": np.array(network.plane),
         "edge_marks": _marks(network, network.plane)[graph.is_open].astype(np.float32),
-        "edge_speed_ms": speed_ms[graph.is_open].astype(np.float32),
         "turns": turns[taken].astype(np.int32),
         "strength": np.array([strength]),
         **{f"street_cell_{name}": values for name, values in by_street._asdict().items()},
@@ -90,9 +87,7 @@ def place_on(network: Network, arrays: Mapping[str, Array]) -> Place:
     turn_count = np.append(count, 0)[found] * (key[found] == wanted)
 
     habits = habits_from(graph, turn_count, is_known, float(arrays["strength"][0]))
-    graph = with_speeds(graph, np.append(arrays["edge_speed_ms"], np.nan)[stored])
     return Place(
-        graph,
         with_path_costs(graph, 1.0, habits.dislike * METRES_IN_NAT),
         habits,
         *(Cells(arrays[f"{by}_cell_key"], arrays[f"{by}_cell_values"]) for by in ("street", "fix")),

@@ -9,6 +9,7 @@ from ..ragged import owners_of
 from .network import COST_UNITS_IN_M, SPEED_PREFERENCE, Graph, Network
 
 _LEAST_FACTOR, _MOST_FACTOR = 0.6, 2.0
+_TRUST_IN_SPEEDS = 0.3
 
 
 def with_path_costs(graph: Graph, edge_factor: Array | float, turn_extra_m: Array | float) -> Graph:
@@ -28,14 +29,15 @@ def with_path_costs(graph: Graph, edge_factor: Array | float, turn_extra_m: Arra
 def with_speeds(graph: Graph, speed_ms: Array) -> Graph:
     """Use measured speeds, NaN where unknown, to choose paths and to time them.
 
-    Only their differences count: the matchers expect free-flowing speeds, and these hold stops.
+    Only a part of their differences counts: the matchers expect free-flowing speeds, and these
+    hold stops.
     """
     is_known = graph.is_open & (speed_ms > 0) & np.isfinite(speed_ms)
     if not is_known.any():
         return graph
     change = np.log(np.where(is_known, speed_ms / graph.speed_ms, 1.0))
     change[is_known] -= np.average(change[is_known], weights=graph.length_m[is_known])
-    faster = np.exp(np.clip(change, -1.5, 1.5))
+    faster = np.exp(_TRUST_IN_SPEEDS * np.clip(change, -1.5, 1.5))
     graph = with_path_costs(graph, faster**-SPEED_PREFERENCE, 0.0)
     return graph._replace(speed_ms=(graph.speed_ms * faster).astype(np.float32))
 

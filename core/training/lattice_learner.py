@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import torch
 
 from ..compiled import Array
 from ..errors import ModelError
@@ -21,6 +22,7 @@ _LEARNING_RATE = 1e-3
 _EXAMPLES_IN_STAGE = 500
 _FOLDS = 8
 _WITHOUT_PLACE = 0.06
+_MEMORY_EPOCHS, _LEAST_MEMORY_STEPS = 4.0, 100
 
 
 class LatticeLearner:
@@ -46,6 +48,7 @@ class LatticeLearner:
         self.network = network.train().to(lesson.device)
         self.optimiser = new_optimiser(self.network, _LEARNING_RATE)
         self.batch_size = 64 if lesson.device == "cuda" else 6
+        self._start = [weights.detach().clone() for weights in self.network.parameters()]
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Example]:
         while True:
@@ -54,10 +57,19 @@ class LatticeLearner:
             yield join([examples[i] for i in rng.integers(len(examples), size=size)])
 
     def backward(self, batch: Example) -> tuple[float, int]:
+        self._drift_back()
         return backward(self.network, batch, self._lesson.device), len(batch.features.anchors)
 
     def arrays(self) -> dict[str, Array]:
         return self._arrays
+
+    def _drift_back(self) -> None:
+        """Decay toward the first weights, so that no time budget can overfit a short history."""
+        steps = max(_MEMORY_EPOCHS * len(self._examples) / self.batch_size, _LEAST_MEMORY_STEPS)
+        share = self.optimiser.param_groups[0]["lr"] / _LEARNING_RATE / steps
+        with torch.no_grad():
+            for weights, start in zip(self.network.parameters(), self._start, strict=True):
+                weights.lerp_(start, share)
 
     def _learn_the_place(self) -> None:
         """A trip is described by what the other trips show, as a new trip will be."""

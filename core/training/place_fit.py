@@ -34,8 +34,7 @@ class PlaceFitter:
         error = np.column_stack([nodes["error_x"], nodes["error_y"]])
         leftward = np.column_stack([-nodes["heading_y"], nodes["heading_x"]])
         cells = (fit_cells(at, leftward, (leftward * error).sum(axis=1)) for at in (xy, xy + error))
-        speed_ms = np.full(len(network.graph.cost), np.nan)
-        return as_arrays(network, count, best_strength(network.graph, count), speed_ms, *cells)
+        return as_arrays(network, count, best_strength(network.graph, count), *cells)
 
 
 def _true_nodes(
