@@ -90,7 +90,8 @@ def place_on(network: Network, arrays: Mapping[str, Array]) -> Place:
     return Place(
         with_path_costs(graph, 1.0, habits.dislike * METRES_IN_NAT),
         habits,
-        *(Cells(arrays[f"{by}_cell_key"], arrays[f"{by}_cell_values"]) for by in ("street", "fix")),
+        Cells(arrays["street_cell_key"], arrays["street_cell_values"]),
+        Cells(arrays["fix_cell_key"], arrays["fix_cell_values"]),
         plane=network.plane,
         own_plane=own_plane,
         share=float(turn_count.sum() / count.sum()) if count.any() else 1.0,

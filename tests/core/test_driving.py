@@ -41,6 +41,36 @@ def test_jitter_at_a_stop_invents_nothing(match, stop_at, seed):
     assert route_of(match(grid(), point_layer(xy, 1))) == expected([(0.5, 1), (4.5, 1)])
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_jitter_between_two_carriageways_invents_nothing(match, seed):
+    xs = range(0, 900, 150)
+    east, west = [[(x, 0), (x + 150, 0)] for x in xs], [[(x + 150, 18), (x, 18)] for x in xs]
+    crossings = [[(x, 0), (x, 18)] for x in xs]
+    streets = street_layer(east + west + crossings, oneway=[1] * 12 + [0] * 6)
+    jitter = np.random.default_rng(seed).normal(0, 7, (180, 2)) + np.array([440, 9])
+    xy = np.vstack([along([(0.3, 0), (2.9, 0)], 10), jitter, along([(3, 0), (5.7, 0)], 10)])
+    assert route_of(match(streets, point_layer(xy, 1))) == [(street, 1) for street in range(1, 7)]
+
+
+@pytest.mark.parametrize(("step_m", "every_s"), [(10, 1), (40, 5)])
+def test_an_unmapped_alley_is_marked_and_makes_no_detour(match, step_m, every_s):
+    corners = [[(0, 0), (450, 0)], [(450, 0), (900, 0)], [(900, 0), (900, 300)]]
+    streets = street_layer([*corners, [(900, 300), (450, 300)], [(450, 300), (0, 300)]])
+    xy = along([(0.5, 0), (2.5, 0), (2.5, 2), (0.5, 2)], step_m)
+    result = match(streets, point_layer(xy, every_s))
+    assert route_of(result) == [(1, 1), (5, 1)]
+    assert result.segments["break_reason"].dropna().tolist() == ["off_network"]
+
+
+def test_one_id_for_a_month_is_split_at_each_night(match):
+    there, days = along(ZIGZAG), range(30)
+    xy = np.vstack([there[::-1] if day % 2 else there for day in days])
+    seconds = np.concatenate([86_400 * day + 5 * np.arange(len(there)) for day in days])
+    segments = match(grid(), point_layer(xy, seconds=seconds, trip="van 7")).segments
+    assert set(segments["trip_id"]) == {"van 7"}
+    assert segments.groupby("part").size().tolist() == [len(expected(ZIGZAG))] * 30
+
+
 def test_one_fix_that_steps_back_is_no_u_turn(match):
     xy = along([(0.5, 1), (5.5, 1)], 30)
     xy[12] = xy[10]
