@@ -25,6 +25,7 @@ _LIKELY_RANGE = (1e-4, 1e4)
 _MOST_ROUNDS, _SETTLED = 8, 1.15
 _FIRST_SPREAD, _SPREAD_WITHOUT_EVIDENCE = 0.25, 0.03
 _STEP = 2.5
+_EFFECTS_IN_ALL_TRIALS = 400_000
 
 
 def choose(prior: Prior, model: Model, seen: Observations, is_check: Array) -> tuple[Model, Array]:
@@ -77,7 +78,8 @@ def _likelier(
     """One step of MacKay's update. Trials count the effects of each level that the data settle."""
     penalty, level = prior.by_effect(model.strengths), prior.level[solver.used]
     spread = penalty**-0.5 * (prior.level != LEVELS.index("overall"))
-    _, found = trials(solver, spread, 1.0, trusted, penalty, np.random.default_rng(0))
+    count = int(np.clip(_EFFECTS_IN_ALL_TRIALS // len(level), 4, 16))
+    _, found = trials(solver, spread, 1.0, trusted, penalty, np.random.default_rng(0), count)
     settled = np.bincount(level, np.mean(found**2, axis=1) * penalty[solver.used])
     squares = np.bincount(level, effects[solver.used] ** 2)
     variance = (squares + _SPREAD_WITHOUT_EVIDENCE**2) / (settled + 1)

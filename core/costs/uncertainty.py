@@ -44,10 +44,11 @@ def trials(
     trusted: Array,
     penalty: Array,
     random: np.random.Generator,
+    count: int = _TRIALS_AT_A_TIME,
 ) -> tuple[Array, Array]:
     """Made-up values for the solver's effects, and what a fit finds. Each column is one trial."""
     truth, errors = (
-        random.standard_normal((rows, _TRIALS_AT_A_TIME), np.float32)
+        random.standard_normal((rows, count), np.float32)
         for rows in (len(solver.used), len(trusted))
     )
     truth *= spread[solver.used, None]
