@@ -28,6 +28,9 @@ _COMMANDS = {
     "revise": (".review.jobs", "revise"),
     "summarise": (".review.summaries", "summarise"),
     "save": (".review.saving", "save_copy"),
+    "fit_costs": (".costs.requests", "fit"),
+    "describe_costs": (".costs.requests", "describe"),
+    "route_by_costs": (".costs.requests", "route"),
     "style": (".review.saving", "store_styles"),
 }
 _LIBRARIES = ("torch", "numba", "numpy", "pandas", "geopandas", "shapely", "pyogrio", "pyproj")

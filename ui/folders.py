@@ -7,7 +7,9 @@ import tempfile
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 from qgis.core import QgsApplication
@@ -44,6 +46,19 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def new_draft(folder: Path, name: str = "") -> Path:
+    stem = name or datetime.now().strftime("%Y-%m-%d %H.%M.%S")
+    names = (f"{stem}.gpkg" if n == 1 else f"{stem} ({n}).gpkg" for n in count(1))
+    return next(path for path in map(folder.joinpath, names) if not path.exists())
+
+
+def delete_geopackage(path: Path) -> None:
+    # Windows refuses while QGIS still has the file open. A draft then stays on the list.
+    with suppress(OSError):
+        for ending in ("", "-wal", "-shm"):
+            path.with_name(path.name + ending).unlink(missing_ok=True)
 
 
 def clear_old_scratch() -> None:

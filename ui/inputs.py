@@ -20,6 +20,7 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsField,
     QgsFields,
+    QgsProject,
     QgsProviderRegistry,
     QgsVectorFileWriter,
     QgsVectorLayer,
@@ -198,6 +199,12 @@ def export_routes(routes: Snapshot, folder: Path, progress: Progress) -> Path:
 
 def part(progress: Progress, start: float, end: float) -> Progress:
     return lambda done, stage: progress(start + done * (end - start), stage)
+
+
+def refuse_open_file(path: Path) -> None:
+    files = {file_of(layer) for layer in QgsProject.instance().mapLayers().values()}
+    if path.resolve() in {file.resolve() for file in files if file}:
+        raise OutputError(f"{path} is open in this project. Choose another name.")
 
 
 def file_of(layer: QgsVectorLayer) -> Path | None:

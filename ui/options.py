@@ -37,6 +37,15 @@ TITLES = {
     "date_order": "Date order",
     "carry": "Carry fields",
     "oneway_codes": "One-way codes",
+    "totals_field": "Totals field",
+    "totals": "Totals",
+    "intercept": "Fixed part",
+    "rating": "Top mark",
+    "tie_directions": "One cost for both directions",
+    "bands": "Time bands",
+    "strength": "Strength of the prior",
+    "update": "Fit to update",
+    "half_life": "Half-life",
 }
 _OPTION = re.compile(rf"--({'|'.join(TITLES).replace('_', '-')})\b")
 STREET_FIELDS = ("segment_id", "oneway")

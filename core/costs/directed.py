@@ -44,7 +44,9 @@ def describe(network: Network) -> Directed:
     name = pd.factorize(rows["name"])[0]
     # Without a name, a street is as much as runs from one junction to the next.
     street = np.where(name >= 0, name, name.max() + 1 + axis.link[home])
-    road_class = rows.groupby(["road_class", "speed_kmh"], dropna=False).ngroup().to_numpy()
+    road_class = (
+        rows.groupby(["road_class", "speed_kmh", name < 0], dropna=False).ngroup().to_numpy()
+    )
 
     # Some layers hold a two-way street as two rows.
     both_ways = np.arange(len(rows))

@@ -41,6 +41,7 @@ class Costs:
             self.write(draft)
 
     def write(self, path: Path) -> None:
+        about = {METADATA_KEY: json.dumps(self.info | {"summary": self.summary})}
         for layer in ("costs", "held_out"):
             pyogrio.write_dataframe(
                 getattr(self, layer),
@@ -48,7 +49,7 @@ class Costs:
                 layer=layer,
                 driver="GPKG",
                 promote_to_multi=layer == "costs",
-                dataset_metadata={METADATA_KEY: json.dumps(self.info | {"summary": self.summary})},
+                layer_metadata=about if layer == "costs" else None,
                 dataset_options={"VERSION": "1.3"},
             )
 
@@ -57,7 +58,7 @@ def read_info(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A fit's format version, options, model and summary."""
     path = files.existing_path(path, "costs")
     with _reading(path):
-        metadata = pyogrio.read_info(path, layer="costs")["dataset_metadata"] or {}
+        metadata = pyogrio.read_info(path, layer="costs")["layer_metadata"] or {}
         info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
         if info["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a newer StreetMatch. Upgrade to open it.")

@@ -26,7 +26,7 @@ from . import held_out, online, table
 from .cells import Cells
 from .directed import describe
 from .file import FORMAT_VERSION, Costs, read_costs
-from .fit import LEAST_TRIPS, fit
+from .fit import fit
 from .options import MEASURED, NEVER_DRIVEN, RATING, TIME, TOGETHER, TOTAL, CostOptions
 from .reading import Paths, RouteSource, Trips
 from .state import Fitted
@@ -34,6 +34,7 @@ from .state import Fitted
 Progress: TypeAlias = Callable[[float, str], None]
 CostSource: TypeAlias = "str | os.PathLike[str] | Costs"
 _KEPT_BY_UPDATES = ("intercept", "rating", "tie_directions", "bands", "strength")
+_CLASS_SHARES = (0.2, 0.4, 0.6, 0.8)
 _QUANTITIES = {TIME: "travel times", TOTAL: "totals", RATING: "ratings"}
 
 
@@ -151,7 +152,7 @@ def _quantity(options: CostOptions, has_totals: bool, old: Costs | None) -> str:
     if not has_totals and (options.intercept or options.rating is not None):
         raise InputError("A fixed part or a rating needs a value for each trip: use --totals.")
     if old is None and (options.half_life or options.batch_size):
-        raise InputError("--half-life and --batch-size are for updates: use --update as well.")
+        raise InputError("A half-life and a batch size are for updates: use --update as well.")
     return quantity
 
 
@@ -178,13 +179,8 @@ def _with_lines(
 def _summary(
     trips: Trips, fitted: Fitted, rows: pd.DataFrame, options: CostOptions, old: Costs | None
 ) -> dict[str, Any]:
-    count, notes = len(np.unique(trips.seen.trip)), list(trips.notes)
-    errors = held_out.summarise(fitted.held_out)
-    if errors is None:
-        notes.append(f"With under {LEAST_TRIPS} trips, none is held out: the error is unknown.")
-    elif errors["mean_error"] > errors["baseline_mean_error"]:
-        notes.append("These costs predict no better than one cost for each metre.")
-    statuses = (MEASURED, TOGETHER, NEVER_DRIVEN)
+    count, errors = len(np.unique(trips.seen.trip)), held_out.summarise(fitted.held_out)
+    statuses, driven = (MEASURED, TOGETHER, NEVER_DRIVEN), rows[rows["trips"] > 0]
     return {
         "quantity": fitted.model.quantity,
         "trips": count,
@@ -193,8 +189,9 @@ def _summary(
         "outliers": fitted.outliers,
         "segments": {status: int((rows["status"] == status).sum()) for status in statuses},
         "bands": options.band_names,
+        "class_limits": np.quantile(driven["cost_per_km"], _CLASS_SHARES).tolist(),
         "fixed_part": float(fitted.state.cost[-1]) if options.intercept else None,
         "strength": fitted.model.strengths["own"],
         "held_out": errors,
-        "notes": notes,
+        "notes": trips.notes,
     }

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from .. import fields
 from ..errors import InputError
 
 TIME, TOTAL, RATING = "time", "total", "rating"
@@ -56,3 +57,22 @@ def read_bands(text: str) -> list[float]:
             raise InputError(f"Write time bands like '7, 10, 16, 19:30', not '{text}'.")
         hours.append(int(clock[1]) + int(clock[2] or 0) / 60)
     return hours
+
+
+def totals_fields(names: list[str], chosen: str | None) -> list[str]:
+    """The field of the trip's id, and that of its total."""
+    trip = fields.recognise("trip", names)
+    if trip is None:
+        raise InputError(f"The totals need a field trip_id. Their fields are: {', '.join(names)}.")
+    if value := fields.existing(names, chosen, "totals"):
+        others = [value] if value != trip else []
+    else:
+        others = [name for name in names if name != trip and fields.plain(name) not in ("", "fid")]
+    if not others:
+        raise InputError(f"The totals need a field of numbers beside '{trip}'.")
+    if len(others) > 1:
+        raise InputError(
+            f"It is unclear which field holds the totals: {', '.join(others)}. "
+            "Name one with --totals-field."
+        )
+    return [trip, *others]

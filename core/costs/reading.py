@@ -115,8 +115,8 @@ class Paths:
             marks = Marks(*np.zeros((3, 0)))
         if not np.isfinite(marks.seconds).any():
             raise InputError(
-                "The routes have no times. Use a match of points that have times, or give a "
-                "total for each trip with --totals."
+                "The routes have no times. Use the segments of a match of points that have times, "
+                "or give a total for each trip with --totals."
             )
         labels = {"trip_id": self._known.trip_id.array[self._trip[begins]], "part": part[begins]}
         return Trips(timed_legs(visits, marks, self._row_m), pd.DataFrame(labels), self.notes)

@@ -29,15 +29,13 @@ def fit(
     **inputs: str | None,
 ) -> dict[str, Any]:
     chosen = CostOptions(**options)
-    job.learn_to_file(
+    return job.learn_to_file(
         streets, routes, output, settings, chosen, progress=progress, **inputs, overwrite=False
     )
-    return describe(output)
 
 
 def describe(costs: str) -> dict[str, Any]:
-    info = read_info(costs)
-    return {"options": info["options"], **info["summary"]}
+    return dict(read_info(costs)["summary"])
 
 
 def route(

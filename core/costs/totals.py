@@ -5,18 +5,18 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from .. import fields, files
+from .. import files
 from ..compiled import Array
 from ..errors import InputError
 from ..ids import as_numbers, as_text
-from .options import CostOptions
+from .options import CostOptions, totals_fields
 
 _MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "none", "-")
 
 
 def read_totals(source: files.Source, options: CostOptions) -> tuple[pd.Series, Array]:
     """The trips' ids, and their values: NaN where there is none."""
-    frame = files.read(source, "totals", lambda names: _columns(names, options.totals_field))
+    frame = files.read(source, "totals", lambda names: totals_fields(names, options.totals_field))
     if frame.empty:
         raise InputError("The table of totals has no rows.")
     trip_id, column = as_text(frame.iloc[:, 0]), frame.iloc[:, 1]
@@ -37,24 +37,6 @@ def read_totals(source: files.Source, options: CostOptions) -> tuple[pd.Series, 
     is_again = is_first & trip_id.duplicated().to_numpy()
     refuse(is_again, "but an earlier row gives it another. Keep one row for each trip.")
     return trip_id[is_first], values[is_first]
-
-
-def _columns(names: list[str], chosen: str | None) -> list[str]:
-    trip = fields.recognise("trip", names)
-    if trip is None:
-        raise InputError(f"The totals need a field trip_id. Their fields are: {', '.join(names)}.")
-    if value := fields.existing(names, chosen, "totals"):
-        others = [value] if value != trip else []
-    else:
-        others = [name for name in names if name != trip and fields.plain(name) not in ("", "fid")]
-    if not others:
-        raise InputError(f"The totals need a field of numbers beside '{trip}'.")
-    if len(others) > 1:
-        raise InputError(
-            f"It is unclear which field holds the totals: {', '.join(others)}. "
-            "Name one with --totals-field."
-        )
-    return [trip, *others]
 
 
 def _may_be_thousands(column: pd.Series) -> Array:

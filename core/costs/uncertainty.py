@@ -44,7 +44,7 @@ def trials(
     trusted: Array,
     penalty: Array,
     random: np.random.Generator,
-    count: int = _TRIALS_AT_A_TIME,
+    count: int,
 ) -> tuple[Array, Array]:
     """Made-up values for the solver's effects, and what a fit finds. Each column is one trial."""
     truth, errors = (
@@ -65,7 +65,8 @@ def variance(prior: Prior, solver: Solver, model: Model, trusted: Array, entries
     effects = prior.effects[:, solver.used].astype(np.float32)
     squares = np.zeros(len(prior.cost))
     rounds = int(np.clip(_ENTRIES_IN_ALL_ROUNDS // (entries + len(squares)), 1, _MOST_ROUNDS))
+    count = _TRIALS_AT_A_TIME // (2 if entries > _ENTRIES_IN_ALL_ROUNDS else 1)
     for _ in range(rounds):
-        truth, found = trials(solver, spread, model.noise, trusted, penalty, random)
+        truth, found = trials(solver, spread, model.noise, trusted, penalty, random, count)
         squares += np.mean((effects @ (found - truth)) ** 2, axis=1)
     return np.asarray(squares / rounds + prior.effects.power(2) @ untouched**2)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .options import MEASURED, NEVER_DRIVEN, TIME, TOGETHER
+from .options import MEASURED, NEVER_DRIVEN, TIME, TOGETHER, TOTAL
 
 
 def amount(value: float, quantity: str) -> str:
@@ -18,31 +18,30 @@ def baseline_name(summary: dict[str, Any]) -> str:
     return "constant speed" if summary["quantity"] == TIME else "one cost per metre"
 
 
-def trips_line(summary: dict[str, Any]) -> str:
-    earlier = f" after {summary['earlier_trips']:,} earlier" if summary["earlier_trips"] else ""
+def coverage(summary: dict[str, Any]) -> str:
+    trips, counts = summary["trips"], summary["segments"]
+    earlier = f", after {summary['earlier_trips']:,} earlier" if summary["earlier_trips"] else ""
+    fixed = summary["fixed_part"]
     return (
-        f"trips: {summary['trips']:,}{earlier}, observations: {summary['observations']:,}, "
-        f"outliers: {summary['outliers']:,}"
+        f"From {trips:,} trip{'s' * (trips != 1)}{earlier}: {counts[MEASURED]:,} costs measured, "
+        f"{counts[TOGETHER]:,} only driven together, {counts[NEVER_DRIVEN]:,} never driven."
+        + ("" if fixed is None else f" Each trip's fixed part is {amount(fixed, TOTAL)}.")
     )
 
 
-def segments_line(summary: dict[str, Any]) -> str:
-    counts = summary["segments"]
+def error(summary: dict[str, Any]) -> str:
+    errors, baseline = summary["held_out"], baseline_name(summary)
+    if errors is None:
+        return "There are too few trips to hold any out, so the error is unknown."
+    ours, theirs = errors["mean_error"], errors["baseline_mean_error"]
     return (
-        f"{counts[MEASURED]:,} measured, {counts[TOGETHER]:,} only driven together, "
-        f"{counts[NEVER_DRIVEN]:,} never driven"
+        f"Mean error on {errors['trips']:,} held-out trips: {amount(ours, summary['quantity'])}, "
+        f"against {amount(theirs, summary['quantity'])} with {baseline}."
+        + " The learned costs are no better."
+        * (ours >= theirs)
     )
 
 
 def in_words(summary: dict[str, Any]) -> list[str]:
-    quantity = summary["quantity"]
-    lines = [trips_line(summary), f"costs: {segments_line(summary)}"]
-    if summary["fixed_part"] is not None:
-        lines.append(f"fixed part of each trip: {amount(summary['fixed_part'], quantity)}")
-    if errors := summary["held_out"]:
-        ours, theirs = (amount(errors[n], quantity) for n in ("mean_error", "baseline_mean_error"))
-        lines.append(
-            f"mean error on {errors['trips']:,} held-out trips: {ours}; "
-            f"with {baseline_name(summary)}: {theirs}"
-        )
-    return [*lines, *summary["notes"]]
+    outliers = f"Outliers: {summary['outliers']:,} of {summary['observations']:,} observations."
+    return [coverage(summary), outliers, error(summary), *summary["notes"]]

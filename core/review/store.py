@@ -36,7 +36,8 @@ class Store:
         for side, name in enumerate(("ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY")):
             connection.create_function(name, 1, lambda blob, i=side: _shape(blob).bounds[i])
         self.geometry_column, self._srs_id = self.run(
-            "SELECT column_name, srs_id FROM gpkg_geometry_columns WHERE table_name = 'routes'"
+            "SELECT column_name, srs_id FROM gpkg_geometry_columns "
+            "WHERE table_name IN ('routes', 'costs')"
         ).fetchone()
 
     @cached_property

@@ -28,7 +28,7 @@ def costs(*more, output="out.gpkg"):
 
 def test_the_command_writes_costs_and_updates_them(town, capsys):
     assert costs("--totals", "fares.csv") == 0
-    assert "mean error on 18 held-out trips" in capsys.readouterr().out
+    assert "Mean error on 18 held-out trips" in capsys.readouterr().out
     layer = gpd.read_file("out.gpkg", layer="costs")
     assert {"segment_id", "forward", "cost", "uncertainty", "trips"} <= set(layer)
     assert layer.crs == town.streets.crs

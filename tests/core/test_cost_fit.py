@@ -7,6 +7,7 @@ from plans import along, grid, point_layer
 from rides import Town
 
 from streetmatch.core import api, job
+from streetmatch.core.costs import wording
 from streetmatch.core.costs.api import fit_costs, predict_costs
 from streetmatch.core.costs.travel_times import learn_travel_seconds, read_travel_seconds
 from streetmatch.core.errors import InputError
@@ -170,7 +171,7 @@ def test_one_trip_gives_costs_and_says_that_nothing_was_held_out(town):
     assert fit.costs.query("trips == 1")["cost"].tolist() == pytest.approx([3, 3], abs=0.01)
     assert (fit.costs["uncertainty"] > 0).all()
     assert fit.summary["held_out"] is None
-    assert "none is held out" in fit.summary["notes"][0]
+    assert "too few trips" in wording.error(fit.summary)
 
 
 def drives(hour=0, slow_s=60, parked=()):

@@ -70,4 +70,15 @@ review.view.zoom_to(review.layers.routes.extent(), margin=1.05)
 pick(open_tab(dock, dock.overview_tab).on_map, "Mean GPS error")
 assert finish(dock) is None
 shoot("overview")
+
+tab = open_tab(dock, dock.costs_tab)
+click(tab.fit_button)
+assert finish(dock) is None
+dock.banner.hide()
+click(tab.page.pick)
+for share in (0.3, 0.72):
+    corner = canvas.viewport().rect().bottomRight()
+    QTest.mouseClick(canvas.viewport(), LEFT, PLAIN, corner * share)
+assert finish(dock) is None
+shoot("costs")
 dock.engine.stop()

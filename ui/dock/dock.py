@@ -21,6 +21,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ...core.errors import StreetMatchError
 from .. import match_report
+from ..costs.tab import CostsTab
 from ..engine.client import LOG, Engine
 from ..engine.location import engine_python
 from ..jobs import Runner
@@ -57,6 +58,7 @@ class Dock(QgsDockWidget):
         self.trips_tab = TripsTab(self.workspace)
         self.review_tab = ReviewTab(self.workspace)
         self.overview_tab = OverviewTab(self.workspace)
+        self.costs_tab = CostsTab(self.workspace, self.match_tab.chosen_streets)
         self.result_bar = ResultBar(self.workspace)
         self.trainings = Watcher(self)
         self.training_dialog: TrainingDialog | None = None
@@ -85,6 +87,7 @@ class Dock(QgsDockWidget):
         if self.workspace.results:
             self._remember()
         self.review_tab.release_map()
+        self.costs_tab.shut_down()
         self.workspace.close()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -105,6 +108,7 @@ class Dock(QgsDockWidget):
         self.tabs.addTab(self.trips_tab, "Trips")
         self.tabs.addTab(self.review_tab, "Review")
         self.tabs.addTab(self.overview_tab, "Overview")
+        self.tabs.addTab(self.costs_tab, "Costs")
         menu = QMenu(self)
         menu.addAction("Set up the engine…", lambda: self._show_setup(True))
         menu.addAction("Diagnostics…", lambda: DiagnosticsDialog(self.engine, self).show())
@@ -133,6 +137,9 @@ class Dock(QgsDockWidget):
         self.match_tab.match_wanted.connect(self._match)
         self.match_tab.sample_wanted.connect(self._load_sample)
         self.match_tab.training_wanted.connect(self._open_training)
+        self.costs_tab.said.connect(self.banner.say)
+        self.costs_tab.fits.changed.connect(self._show_results)
+        self.costs_tab.fits.routed.connect(self._show_results)
         self.trainings.changed.connect(self._show_training)
         self.trainings.ended.connect(self._training_ended)
         self.setup_page.finished.connect(self._set_up)
@@ -228,9 +235,10 @@ class Dock(QgsDockWidget):
 
     def _show_results(self) -> None:
         results, review = self.workspace.results, self.workspace.review
-        for index in range(1, self.tabs.count()):
+        for index in range(1, self.tabs.indexOf(self.costs_tab)):
             self.tabs.setTabEnabled(index, review is not None)
-        self.match_tab.hide_layers([layer for result in results for _, layer in result.present()])
+        made = [layer for result in results for _, layer in result.present()]
+        self.match_tab.hide_layers(made + self.costs_tab.layers())
         self._offer_to_keep_edits()
 
     def _offer_to_keep_edits(self) -> None:

@@ -37,10 +37,10 @@ class InputForm(QWidget):
 
     def __init__(self, no_reference: str) -> None:
         super().__init__()
-        self.streets = _layer_box(_Filter.LineLayer)
-        self.points = _layer_box(_Filter.PointLayer | _Filter.NoGeometry)
+        self.streets = layer_box(_Filter.LineLayer)
+        self.points = layer_box(_Filter.PointLayer | _Filter.NoGeometry)
         self._result_layer_ids: list[str] = []
-        self.reference = _layer_box(_Filter.LineLayer | _Filter.NoGeometry)
+        self.reference = layer_box(_Filter.LineLayer | _Filter.NoGeometry)
         self.reference.setAllowEmptyLayer(True, no_reference)
         self.reference.setLayer(None)
         self.selected_streets = QCheckBox("Selected only")
@@ -162,7 +162,7 @@ def _has_no_places(layer: QgsMapLayer) -> bool:
     return not all(fields.recognise(axis, layer.fields().names()) for axis in "xy")
 
 
-def _layer_box(kinds: Any) -> QgsMapLayerComboBox:
+def layer_box(kinds: Any) -> QgsMapLayerComboBox:
     box = narrow(QgsMapLayerComboBox())
     box.setFilters(Qgis.LayerFilters(kinds))
     return box

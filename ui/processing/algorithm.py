@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from qgis.core import (
     QgsFeatureRequest,
@@ -15,12 +15,14 @@ from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
+    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
+    QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
@@ -35,6 +37,21 @@ from ..results.reader import open_table
 
 SourceType = QgsProcessing.SourceType
 UNDER_WAY: list[Run] = []
+
+
+class _Styler(QgsProcessingLayerPostProcessorInterface):
+    def __init__(self, style: Callable[[QgsVectorLayer], None]) -> None:
+        super().__init__()
+        self._style = style
+
+    def postProcessLayer(
+        self, layer: QgsVectorLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        self._style(layer)
+
+
+# QGIS forgets the Python side of a post-processor that nothing else refers to.
+_STYLERS: list[_Styler] = []
 
 
 class Run:
@@ -106,6 +123,11 @@ class Run:
 
     def ask(self, command: str, start: float, end: float, **arguments: Any) -> Any:
         return self.engine.call(command, arguments, part(self.progress, start, end), self.check)
+
+    def style_on_loading(self, output: str, style: Callable[[QgsVectorLayer], None]) -> None:
+        if self.context.willLoadLayerOnCompletion(output):
+            _STYLERS.append(_Styler(style))
+            self.context.layerToLoadOnCompletionDetails(output).setPostProcessor(_STYLERS[-1])
 
     def copy_out(self, result: Path, table: str, name: str) -> dict[str, str]:
         """Fill the output `name`, if it was asked for, from a table of the result."""

@@ -5,9 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import (
-    QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingLayerPostProcessorInterface,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
@@ -37,12 +34,9 @@ _HELP = (
 )
 
 
-class _RouteStyler(QgsProcessingLayerPostProcessorInterface):
-    def postProcessLayer(
-        self, layer: QgsVectorLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
-    ) -> None:
-        names = layer.uniqueValues(layer.fields().lookupField("matcher"))
-        styles.routes(layer, matchers.in_order(names))
+def _style_routes(layer: QgsVectorLayer) -> None:
+    names = layer.uniqueValues(layer.fields().lookupField("matcher"))
+    styles.routes(layer, matchers.in_order(names))
 
 
 class Match(Algorithm):
@@ -97,12 +91,5 @@ class Match(Algorithm):
         if whole := run.value("FileOutput", "RESULT"):
             run.ask("save", 1, 1, result=result, output=whole)
             outputs["RESULT"] = whole
-        if run.context.willLoadLayerOnCompletion(outputs["ROUTES"]):
-            details = run.context.layerToLoadOnCompletionDetails(outputs["ROUTES"])
-            # QGIS forgets the Python side of a post-processor that nothing else refers to.
-            _STYLERS.append(_RouteStyler())
-            details.setPostProcessor(_STYLERS[-1])
+        run.style_on_loading(outputs["ROUTES"], _style_routes)
         return outputs
-
-
-_STYLERS: list[_RouteStyler] = []

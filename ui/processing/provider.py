@@ -7,6 +7,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from ..folders import plugin_icon
 from .algorithm import UNDER_WAY
+from .costs import Costs
 from .evaluate import Evaluate
 from .match import Match
 from .train import Train
@@ -27,5 +28,5 @@ class Provider(QgsProcessingProvider):
             run.feedback.cancel()
 
     def loadAlgorithms(self) -> None:
-        for algorithm in (Match(), Evaluate(), Train()):
+        for algorithm in (Match(), Evaluate(), Train(), Costs()):
             self.addAlgorithm(algorithm)

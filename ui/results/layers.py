@@ -134,7 +134,7 @@ class ResultLayers:
             {
                 "f_table_name": _KINDS[role].table,
                 "styleName": _KINDS[role].title,
-                "styleQML": _style_of(layer),
+                "styleQML": style_of(layer),
                 "useAsDefault": _KINDS[role].default_style,
             }
             for role, layer in self.present()
@@ -211,7 +211,7 @@ def _sql_value(value: Any) -> str:
     return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else str(value)
 
 
-def _style_of(layer: QgsVectorLayer) -> str:
+def style_of(layer: QgsVectorLayer) -> str:
     look, document = QgsMapLayer.StyleCategory, QDomDocument()
     layer.exportNamedStyle(document, categories=look.Symbology | look.Labeling | look.Rendering)
     return document.toString()

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProperty,
     QgsRendererCategory,
     QgsRendererRange,
+    QgsRuleBasedRenderer,
     QgsSingleSymbolRenderer,
     QgsSymbolLayer,
     QgsVectorLayer,
@@ -24,6 +25,7 @@ from qgis.PyQt.QtGui import QColor
 
 from . import matchers
 
+COST_ROUTE_COLOURS = {"cheapest": "#d6249f", "shortest": "#e69f00"}
 _VIRIDIS = ("#c2df23", "#52c569", "#1e9b8a", "#31688e", "#440154")
 _HEAT = ("#fed976", "#fd9a42", "#f0512a", "#bd0026", "#5c0020")
 _FIX = "make_point(fix_x, fix_y)"
@@ -108,6 +110,41 @@ def street_error(layer: QgsVectorLayer, names: Sequence[str]) -> None:
     _graduate(layer, "mean_error_m", limits, lines, _labels(limits, "m"))
 
 
+def costs(layer: QgsVectorLayer, limits: Sequence[float], as_speeds: bool) -> None:
+    """Classes of cost per kilometre, right of the way of travel. Grey was never driven."""
+    edges = sorted({float(f"{limit:.3g}") for limit in limits})
+    words = [f"{3600 / edge:.0f}" if as_speeds else f"{edge:g}" for edge in edges]
+    unit, first, last = ("km/h", "over", "under") if as_speeds else ("per km", "up to", "over")
+    between = [f"{a} to {b}" for a, b in zip(words, words[1:])]
+    titles = [f"{first} {words[0]}", *between, f"{last} {words[-1]}"]
+    colours = [*_VIRIDIS[: len(edges)], _VIRIDIS[-1]]
+    rules = [("trips = 0", _line("#b4b9bf", 0.25, 0.4), "Never driven")]
+    for low, high, colour, title in zip((-1, *edges), (*edges, 1e300), colours, titles):
+        test = f"trips > 0 AND cost_per_km > {low} AND cost_per_km <= {high}"
+        symbol = _line(colour, 0.8, 0.55)
+        arrows = _arrows(colour, 3.2, 0.55, _ARROWS_WITHIN_SCALE // 4)
+        arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
+        symbol.appendSymbolLayer(arrows)
+        rules.insert(-1, (test, symbol, f"{title} {unit}"))
+    dots = QgsLineSymbol.createSimple({"color": "white", "offset": "0.55", "line_style": "dot"})
+    rules.append(("status = 'together'", dots, "Only driven together"))
+    root = QgsRuleBasedRenderer.Rule(None)
+    for test, symbol, title in rules:
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, test, title))
+    layer.setRenderer(QgsRuleBasedRenderer(root))
+
+
+def cost_routes(layer: QgsVectorLayer) -> None:
+    """Side by side, so that both show where they coincide."""
+    kinds = []
+    for (kind, colour), offset in zip(COST_ROUTE_COLOURS.items(), (0.75, -0.75)):
+        symbol = _line("white", 1.9, offset)
+        symbol.appendSymbolLayer(_line(colour, 1.2, offset).takeSymbolLayer(0))
+        symbol.appendSymbolLayer(_arrows(colour, 5, offset, 10 * _ARROWS_WITHIN_SCALE))
+        kinds.append((kind, symbol, kind.capitalize()))
+    _categorize(layer, "route", kinds)
+
+
 def sample_streets(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_line("#b4b9bf", 0.35)))
 
@@ -118,14 +155,18 @@ def sample_points(layer: QgsVectorLayer) -> None:
 
 def _route(matcher: str, width: float, offset: float) -> QgsLineSymbol:
     symbol = _line(matchers.colour(matcher), width, offset)
-    arrow = _marker("filled_arrowhead", matchers.colour(matcher), 5.5 * width, offset="0.8,0")
-    arrows = QgsMarkerLineSymbolLayer(True, 44)
-    arrows.setSubSymbol(arrow)
-    arrows.setOffset(offset)
+    arrows = _arrows(matchers.colour(matcher), 5.5 * width, offset, _ARROWS_WITHIN_SCALE)
     _follow(arrows, "OffsetAlongLine", "if(matcher = 'hmm', 30, 8)")
-    _follow(arrows, "LayerEnabled", f"coalesce(@map_scale, 0) < {_ARROWS_WITHIN_SCALE}")
     symbol.appendSymbolLayer(arrows)
     return symbol
+
+
+def _arrows(colour: str, size: float, offset: float, within_scale: int) -> QgsMarkerLineSymbolLayer:
+    arrows = QgsMarkerLineSymbolLayer(True, 44)
+    arrows.setSubSymbol(_marker("filled_arrowhead", colour, size, offset="0.8,0"))
+    arrows.setOffset(offset)
+    _follow(arrows, "LayerEnabled", f"coalesce(@map_scale, 0) < {within_scale}")
+    return arrows
 
 
 def _line(colour: str, width: float, offset: float = 0) -> QgsLineSymbol:

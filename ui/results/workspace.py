@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import asdict
-from datetime import datetime
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any, Callable
 
@@ -14,10 +11,9 @@ from qgis.core import QgsProject
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ...core.errors import OutputError
 from ...core.settings import Settings
-from ..folders import in_profile, scratch_folder
-from ..inputs import MatchInputs, Snapshot, export_streets, file_of
+from ..folders import delete_geopackage, in_profile, new_draft, scratch_folder
+from ..inputs import MatchInputs, Snapshot, export_streets, refuse_open_file
 from ..jobs import Ask, InThread, Job, Runner, Stage
 from .layers import ResultLayers, is_draft
 from .map_view import MapView
@@ -91,7 +87,7 @@ class Workspace(QObject):
         self._forget(result)
         result.remove()
         if is_draft(result.path):
-            _delete(result.path)
+            delete_geopackage(result.path)
         if self.results:
             self.show(self.results[-1])
 
@@ -126,7 +122,7 @@ class Workspace(QObject):
             yield Stage("Matching", 0.25, 0.95)
             output = Path(scratch) / "result.gpkg"
             summary = yield Ask("match", {**arguments, "output": output, "previous": previous})
-            draft = output.replace(_new_draft())
+            draft = output.replace(new_draft(in_profile("results")))
         result = yield from self._add(draft, inputs.points.layer_id if inputs.points else "")
         self.view.bring_into_view(result.routes.extent())
         self.matched.emit(summary)
@@ -136,7 +132,7 @@ class Workspace(QObject):
         with scratch_folder() as scratch:
             copy = Path(scratch) / "result.gpkg"
             if (yield Ask("adopt", {"result": path, "copy": copy})):
-                path = copy.replace(_new_draft(path.stem))
+                path = copy.replace(new_draft(in_profile("results"), path.stem))
         result = yield from self._add(path)
         self.view.zoom_to(result.routes.extent(), margin=1.05)
 
@@ -156,15 +152,13 @@ class Workspace(QObject):
 
     def _save(self, review: Review, path: Path) -> Job:
         result, old = review.layers, review.layers.path
-        files = {file_of(layer) for layer in QgsProject.instance().mapLayers().values()}
-        if path.resolve() in {file.resolve() for file in files if file}:
-            raise OutputError(f"{path} is open in this project. Choose another name.")
+        refuse_open_file(path)
         yield Stage("Saving", 0, 1)
         yield Ask("save", {"result": old, "output": path, "styles": result.styles()})
         result.move_to(path)
         review.reader = Reader(path)
         if is_draft(old) and not result.in_saved_project:
-            _delete(old)
+            delete_geopackage(old)
         result.in_saved_project = False
         QgsProject.instance().setDirty(True)
         self.changed.emit()
@@ -231,16 +225,3 @@ class Workspace(QObject):
     def _job_changed(self, busy: bool) -> None:
         if not busy:
             self._in_use = None
-
-
-def _new_draft(name: str = "") -> Path:
-    stem = name or datetime.now().strftime("%Y-%m-%d %H.%M.%S")
-    names = (f"{stem}.gpkg" if n == 1 else f"{stem} ({n}).gpkg" for n in count(1))
-    return next(path for path in map(in_profile("results").joinpath, names) if not path.exists())
-
-
-def _delete(path: Path) -> None:
-    # Windows refuses while QGIS still has the file open. The draft then stays on the list.
-    with suppress(OSError):
-        for ending in ("", "-wal", "-shm"):
-            path.with_name(path.name + ending).unlink(missing_ok=True)
