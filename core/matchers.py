@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from .matching.decode import Decoded, decode
 from .matching.lattice import Lattice, LatticeBuilder
+from .model_files import architecture_of
 from .settings import Settings
 from .streets.network import Network
 
@@ -45,9 +46,14 @@ def load_matchers(settings: Settings) -> list[Matcher]:
     matchers: list[Matcher] = []
     if "transformer" in settings.matchers:
         # Imported late: torch takes a second or two to load, and the HMM does not need it.
-        from .transformer import Transformer
+        if architecture_of(settings.model) == "lattice":
+            from .transformer import Transformer
 
-        matchers.append(Transformer(settings.model, settings.device))
+            matchers.append(Transformer(settings.model, settings.device))
+        else:
+            from .translation.matcher import TranslatorMatcher
+
+            matchers.append(TranslatorMatcher(settings.model, settings.device))
     if "hmm" in settings.matchers:
         matchers.append(Hmm())
     return matchers

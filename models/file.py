@@ -22,11 +22,18 @@ from .about import (
     UnreadableModelError,
     read_about,
 )
+from .bigru import BiGru
 from .lattice import LatticeConfig, LatticeTransformer
+from .seq2seq import Seq2Seq
+from .translator import TranslatorConfig
 
 __all__ = ["BUNDLED", "StoredModel", "UnreadableModelError", "load_model", "model_bytes"]
 
-_CLASSES: dict[str, tuple[Any, Any]] = {"lattice": (LatticeTransformer, LatticeConfig)}
+_CLASSES: dict[str, tuple[Any, Any]] = {
+    "lattice": (LatticeTransformer, LatticeConfig),
+    "seq2seq": (Seq2Seq, TranslatorConfig),
+    "bigru": (BiGru, TranslatorConfig),
+}
 _ARRAY = "arrays/"
 
 

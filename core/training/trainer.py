@@ -24,13 +24,13 @@ from .learner import Learner, Lesson
 from .material import HELD_OUT, TRAINING, VALIDATION, gather
 from .run_folder import RunFolder, Stopped
 from .stepper import Stepper
+from .translator_learner import TranslatorLearner
 
 _VALIDATIONS = 20
 _WORK_FOR_EACH_PAUSE = 12  # seconds of training for one of validating or saving
 _CHECKPOINT_EVERY_S = 30.0
 _REPORT_EVERY_S, _REPORTS = 0.5, 500
 _VALIDATIONS_IN_COMPARISON = 4
-_LEARNERS: dict[str, Callable[[Lesson], Learner]] = {"lattice": LatticeLearner}
 
 
 class Trainer:
@@ -71,7 +71,8 @@ class Trainer:
         self._fixes_in_epoch = len(taught.lon)
         trips = Labelled(self._labels, network, taught.trips.in_plane(network.plane), taught.truth)
         torch.manual_seed(options.seed)
-        self._learner = _LEARNERS[options.architecture](
+        kind = LatticeLearner if options.architecture == "lattice" else TranslatorLearner
+        self._learner: Learner = kind(
             Lesson(
                 *(trips, taught.origin, self._labels, options, settings, self._device),
                 stage=self._stage,
