@@ -67,6 +67,10 @@ class Translator(nn.Module):
             self.read_street = _mlp(code + config.street_features, width, width)
             self.read_choice = nn.Linear(code + config.street_features, width)
             self.read_state = nn.Linear(width, width, bias=False)
+            heads = torch.arange(config.heads)[:, None, None]
+            # The next cell, the two after it and the last one passed; further heads see wider.
+            self.register_buffer("focus", (heads + 1) % 4 - 1)
+            self.register_buffer("reach", 1 + heads // 4)
             self.score_choice = _mlp(width, width // 2, 1)
         else:
             self.output = nn.Linear(width, config.streets + MARKS)
@@ -97,10 +101,8 @@ class Translator(nn.Module):
         absent = hiding_absent(is_present)
         if not self.config.is_guided:
             return absent
-        heads = torch.arange(self.config.heads, device=cursor.device)[:, None, None]
-        focus = (heads + 1) % 4 - 1  # the next cell, the two after it, and the last one passed
         places = torch.arange(is_present.shape[1], device=cursor.device)
-        return absent - (places - cursor[:, None, :, None] - focus).abs() / (1 + heads // 4)
+        return absent - (places - cursor[:, None, :, None] - self.focus).abs() / self.reach
 
     def log_chances(self, hidden: Tensor, choices: Choices) -> Tensor:
         """(P,) from (R, width): a softmax over each step's choices."""

@@ -55,7 +55,7 @@ _SORTED_TOGETHER = 8
 _CODE_DECAY = 0.1
 _ENOUGH_FIXES = 100_000
 _UNTIMED_INTERVAL_S = 30.0
-_WAVE_M = (150.0, 5000.0)
+_SHORTEST_WAVE_M, _LONGEST_WAVE_M = 150.0, 5000.0
 
 
 class Batch(NamedTuple):
@@ -106,7 +106,8 @@ class TranslatorLearner:
         self.network.to(lesson.device)
         self.optimiser = _optimiser(self.network, recipe.learning_rate)
         self._short_floats = mixed_precision(lesson.device)
-        self._scaler = torch.amp.GradScaler("cuda", enabled=self._short_floats == torch.float16)
+        # Also with bfloat16, since cuDNN may run a GRU in float16 all the same.
+        self._scaler = torch.amp.GradScaler("cuda", enabled=lesson.device == "cuda")
 
     def arrays(self) -> dict[str, Array]:
         return self._arrays
@@ -140,7 +141,7 @@ class TranslatorLearner:
         return loss.detach(), batch.fixes
 
     def _batch(self, pool: WindowPool, drawn: Drawn) -> Batch:
-        windows, size = guide.windows_at(self._streets, drawn.xy, drawn.count), len(drawn.count)
+        windows, size = guide.windows_at(self._streets, drawn.xy, drawn.points), len(drawn.points)
         first_edge = pool.edges[drawn.first]
         is_far = (windows.first_edges != first_edge[:, None]).all(axis=1)
         windows.first_edges[is_far, -1] = first_edge[is_far]
@@ -170,7 +171,7 @@ class TranslatorLearner:
             sent(np.flatnonzero(is_step))[0],
             Choices(*sent(told.step, token[told.edge], told.choice_features)),
             sent(np.flatnonzero(told.edge == wanted[told.step]))[0],
-            int(drawn.count.sum()),
+            int(drawn.points.sum()),
         )
 
 
@@ -179,7 +180,7 @@ def _start_from_coordinates(
 ) -> None:
     """Cells and streets at one place start with one embedding: waves over the map."""
     width = network.config.code_width
-    length_m = np.exp(rng.uniform(*np.log(_WAVE_M), width))
+    length_m = np.exp(rng.uniform(np.log(_SHORTEST_WAVE_M), np.log(_LONGEST_WAVE_M), width))
     waves, phase = rng.normal(size=(2, width)) * 4 / length_m, rng.uniform(0, 2 * np.pi, width)
     height = 0.3 if network.config.is_guided else np.sqrt(2)
     tables = [

@@ -28,7 +28,7 @@ _JITTER_M, _ERROR_SPREAD = 4.0, 0.3
 
 class Drawn(NamedTuple):
     xy: Array  # (windows, points, 2)
-    count: Array
+    points: Array  # in each window; the rest is padding
     first: Array  # of the window's edges, among the pool's
     length: Array
 
@@ -105,7 +105,7 @@ def edge_routes(network: Network, truth: TokenRoutes) -> tuple[Array, Array, Arr
     edges: list[int] = []
     counts, gaps = [], []
     for low, high in pairwise(truth.start):
-        first, row = len(edges), []
+        first, row = len(edges), list[int]()
         for one in [*truth.tokens[low:high].tolist(), -1]:
             left, row = row, edges_of[one]
             if left and edges[-1] in row:

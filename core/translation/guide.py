@@ -27,7 +27,7 @@ _USUAL_MISFIT = 0.5
 
 class Windows(NamedTuple):
     xy: Array  # (windows, points, 2) the centres of the cells
-    count: Array
+    points: Array  # in each window; the rest is padding
     first_edges: Array  # (windows, choices) where a route may begin, or -1
 
     def take(self, rows: Array | slice) -> Windows:
@@ -51,7 +51,7 @@ def windows_at(streets: Streets, xy: Array, count: Array) -> Windows:
 def source_arrays(windows: Windows, vocabulary: Vocabulary) -> tuple[Array, Array, Array]:
     """The fields of `Source`: each window's cells between the marks for a beginning and an end."""
     (size, points, _), marks = windows.xy.shape, len(vocabulary.cell_xy)
-    is_point = np.arange(points) < windows.count[:, None]
+    is_point = np.arange(points) < windows.points[:, None]
     cells = np.full((size, points + 2), marks + 1)
     cells[:, 0], cells[:, 1:-1][is_point] = marks, vocabulary.cell_tokens(windows.xy[is_point])
     hops = np.diff(windows.xy @ [1, 1j]) * is_point[:, 1:]
@@ -60,7 +60,7 @@ def source_arrays(windows: Windows, vocabulary: Vocabulary) -> tuple[Array, Arra
     bend = out * into.conj() / np.maximum(abs(out * into), 1.0)
     lengths = (np.log1p(abs(hop) / 50) for hop in (into, out))
     features = np.stack([*lengths, bend.real, bend.imag], axis=2).astype(np.float32)
-    return cells, features, np.arange(points + 2) < windows.count[:, None] + 2
+    return cells, features, np.arange(points + 2) < windows.points[:, None] + 2
 
 
 def new_costs(routes: int, points: int) -> Array:
@@ -141,7 +141,7 @@ def guide(
     count = 0
     for step in range(steps):
         entered, first, cursor = edge[step], count, 0
-        xy = windows.xy[window[step], : windows.count[window[step]]]
+        xy = windows.xy[window[step], : windows.points[window[step]]]
         if entered == BEGIN:
             for onto in windows.first_edges[window[step]]:
                 if onto >= 0:

@@ -23,7 +23,7 @@ def positions(records: Array) -> Array:
 def legs_of(part: Part, records: Array, streets: Streets) -> tuple[Array, Array, Array]:
     """The legs from the first of these anchors to the last, and each anchor's leg and offset."""
     xy = positions(records)
-    for pin in np.flatnonzero(records["is_forced"]):
+    for pin in np.flatnonzero(records["is_forced"]).tolist():
         _pass_through(pin, part, records, streets)
     place, offset_m, distance = _aligned(part.edges, xy, streets)
     driven, leg = slice(place[0], place[-1] + 1), place - place[0]

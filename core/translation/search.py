@@ -65,13 +65,13 @@ class Search:
         with torch.inference_mode():
             parts = [
                 _choose(self._finished(windows.take(slice(first, first + size))))
-                for first in range(0, len(windows.count), size)
+                for first in range(0, len(windows.points), size)
             ]
         counts, edges, confidence = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return Translations(starts_of(counts), edges, confidence)
 
     def _finished(self, windows: Windows) -> _Routes:
-        model, beam, size = self.model, self.beam, len(windows.count)
+        model, beam, size = self.model, self.beam, len(windows.points)
         most = model.config.window_streets
         source = Source(*on_device(source_arrays(windows, self.vocabulary), self.device))
         memory, state = model.encode(source), None
@@ -95,9 +95,9 @@ class Search:
             if step == most:
                 row, onto, gain = rows, np.full(len(rows), END), np.zeros(len(rows))
 
-            whole = whole_misfit(costs, windows.count[window]) if step else told.misfit
+            whole = whole_misfit(costs, windows.points[window]) if step else told.misfit
             misfit = np.where(onto == END, whole[row], told.misfit[row])
-            passed = np.where(onto == END, windows.count[window[row]], told.cursor[row])
+            passed = np.where(onto == END, windows.points[window[row]], told.cursor[row])
             score = chance[row] + gain - beam.misfit * misfit + beam.progress * passed
             kept = _best_of_each(window[row], score, best_finished, beam)
             ends, goes_on = kept[onto[kept] == END], kept[onto[kept] != END]

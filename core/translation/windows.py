@@ -56,10 +56,10 @@ def spaced(records: Array, start: Array, interval_s: float) -> Array:
 def cut(xy: Array, first: int, stop: int, points: int, most_m: float) -> Iterator[tuple[int, int]]:
     """Windows of at most `points`, and fewer where their route might be too long for the model."""
     along_m = np.append(0.0, np.cumsum(np.hypot(*np.diff(xy[first:stop], axis=0).T)))
-    begin = 0
+    begin, end = 0, 1
     while True:
         within = int(np.searchsorted(along_m, along_m[begin] + most_m, side="right"))
-        end = min(max(min(within, begin + points), begin + 2), len(along_m))
+        end = min(max(min(within, begin + points), end + 1), len(along_m))
         yield first + begin, first + end
         if end == len(along_m):
             return
