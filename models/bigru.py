@@ -22,7 +22,9 @@ class BiGru(Translator):
         """Which cells are present, their keys and values, and the decoder's first state."""
         lengths, longest = source.is_present.sum(dim=1).cpu(), source.cells.shape[1]
         embedded = self.embed_cells(source).float()
-        packed, last = self.encoder(rnn.pack_padded_sequence(embedded, lengths, True, False))
+        # Each step of a packed batch has a shape of its own, which is slow in a CPU's bfloat16.
+        with torch.autocast("cpu", enabled=False):
+            packed, last = self.encoder(rnn.pack_padded_sequence(embedded, lengths, True, False))
         cells = rnn.pad_packed_sequence(packed, batch_first=True, total_length=longest)[0]
         return [source.is_present, self.keys(cells), cells, torch.cat([*last], dim=1)]
 

@@ -116,7 +116,7 @@ class Translator(nn.Module):
         by_step = logits.new_zeros(len(hidden))
         most = by_step.scatter_reduce(0, choices.step, logits.detach(), "amax", include_self=False)
         logits = logits - most[choices.step]
-        return logits - by_step.index_add(0, choices.step, logits.exp()).log()[choices.step]
+        return logits - by_step.index_add(0, choices.step, logits.exp())[choices.step].log()
 
 
 def hiding_absent(is_present: Tensor) -> Tensor:

@@ -95,7 +95,8 @@ class Trainer:
         run.record("stage", stage="Training")
         if not run.best.exists():
             self._validate()
-            at.preparing_s = self._tick()
+            # This one compiled kernels and followed an untrained model, so it foretells nothing.
+            at.preparing_s, self._validating_s = self._tick(), 0.0
         rng = np.random.default_rng([options.seed, at.step])
         with closing(Stepper(self._learner, self._device, rng, self._note)) as stepper:
             self._take_steps(stepper)

@@ -61,7 +61,7 @@ _SHORTEST_WAVE_M, _LONGEST_WAVE_M = 150.0, 5000.0
 class Batch(NamedTuple):
     source: Source
     steps: Steps
-    is_step: torch.Tensor  # (R,) the places among (B * T) that are not padding
+    is_step: torch.Tensor  # (R,) the places among (B * T) that are not padding, then spares
     choices: Choices
     chosen: torch.Tensor  # (R,) among the choices
     fixes: int
@@ -134,7 +134,7 @@ class TranslatorLearner:
                 loss = -network.log_chances(hidden, batch.choices)[batch.chosen].mean()
             else:
                 wanted = batch.choices.streets[batch.chosen]
-                loss = functional.cross_entropy(network.output(hidden), wanted)
+                loss = functional.cross_entropy(network.output(hidden)[: len(wanted)], wanted)
         self._scaler.scale(loss).backward()
         self._scaler.unscale_(self.optimiser)
         self._scaler.update()
@@ -154,7 +154,10 @@ class TranslatorLearner:
         costs = guide.new_costs(size, drawn.xy.shape[1])
         told = guide.guide(self._streets.geometry, windows, window, before, edge, costs, window)
 
-        is_step = np.arange(drawn.length.max() + 1) <= drawn.length[:, None]
+        longest = min(_rounded_up(drawn.length.max() + 1), self.network.config.window_streets + 1)
+        is_step = np.arange(longest) <= drawn.length[:, None]
+        # Spare choices belong to a spare step, of which no loss is taken.
+        places, spare = _filled(np.flatnonzero(is_step)), len(edge)
 
         def padded(values: Array) -> Array:
             table = np.zeros((*is_step.shape, *values.shape[1:]), values.dtype)
@@ -165,14 +168,29 @@ class TranslatorLearner:
             return on_device(arrays, self._device)
 
         token = self._vocabulary.token_of_edge
+        offered = token[told.edge]
         return Batch(
             Source(*sent(*guide.source_arrays(windows, self._vocabulary))),
             Steps(*sent(*map(padded, (token[edge], told.features, told.cursor + 1)))),
-            sent(np.flatnonzero(is_step))[0],
-            Choices(*sent(told.step, token[told.edge], told.choice_features)),
+            sent(places)[0],
+            Choices(
+                *sent(_filled(told.step, spare), *map(_filled, (offered, told.choice_features)))
+            ),
             sent(np.flatnonzero(told.edge == wanted[told.step]))[0],
             int(drawn.points.sum()),
         )
+
+
+def _rounded_up(count: int) -> int:
+    """To one of few sizes: a CPU compiles its bfloat16 kernels anew for each shape."""
+    unit = max(2 ** int(count).bit_length() // 8, 8)
+    return -(-count // unit) * unit
+
+
+def _filled(values: Array, filler: int = 0) -> Array:
+    rows = np.full((_rounded_up(len(values) + 1), *values.shape[1:]), filler, values.dtype)
+    rows[: len(values)] = values
+    return rows
 
 
 def _start_from_coordinates(
