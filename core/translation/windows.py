@@ -63,7 +63,9 @@ def cut(xy: Array, first: int, stop: int, points: int, most_m: float) -> Iterato
         yield first + begin, first + end
         if end == len(along_m):
             return
-        begin = end - min(int(np.ceil(_OVERLAP * (end - begin))), end - begin - 1)
+        overlapping = end - int(np.ceil(_OVERLAP * (end - begin)))
+        reaching = int(np.searchsorted(along_m, along_m[end] - most_m))
+        begin = min(max(overlapping, reaching), end - 1)
 
 
 def join_by_agreement(windows: Sequence[Translated], streets: Streets, xy: Array) -> list[Part]:
