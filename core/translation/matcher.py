@@ -48,6 +48,9 @@ class TranslatorMatcher:
         checksum = self._stored.about["sha256"]
         return {"file": str(self._path), "architecture": self.name, "sha256": checksum}
 
+    def own_builder(self, network: Network) -> None:
+        return None
+
     def match(self, network: Network, lattice: Lattice) -> Decoded:
         # Batches already run side by side. The setting is this worker thread's own.
         torch.set_num_threads(1)
