@@ -186,6 +186,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.add_argument("-o", "--output", type=Path, required=name != "evaluate", metavar=output)
         sub.add_argument("--overwrite", action="store_true", help="replace an existing output")
         sub.add_argument("--json", action="store_true", help="print the summary as JSON")
+        sub.add_argument("--encoding", metavar="NAME", help="of CSV files; default: utf-8")
         _add_street_options(sub)
         return sub
 
@@ -254,6 +255,8 @@ def _add_point_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading the points")
     group.add_argument("--points-layer", metavar="NAME")
     group.add_argument("--points-crs", metavar="CRS")
+    headless = "of a CSV file with no header row, as in lon,lat,time"
+    group.add_argument("--columns", type=lambda text: text.split(","), metavar="A,B", help=headless)
     for role in ("trip", "time", "date", "x", "y"):
         group.add_argument(f"--{role}-field", metavar="FIELD", help=_NONE)
     group.add_argument("--source-id-field", metavar="FIELD", help="default: the feature id or row")

@@ -10,10 +10,12 @@ from .errors import InputError
 # Best first. Names are compared in lower case, without punctuation.
 _USUAL_NAMES = {
     "trip": "tripid trip trajectoryid trajid traceid trackid trackfid journeyid routeid "
-    "vehicleid vehicle vid vehid deviceid device taxiid unitid busid track",
+    "routefid rideid tripno tripnumber vehicleid vehicle vid vehid deviceid device taxiid unitid "
+    "busid carid truckid trackerid imei track",
     "time": "timestamp datetime time gpstime recordedattime recordedat timeutc utc "
-    "fixtime epoch unixtime ts t when heuregps heure zeit hora",
-    "date": "date gpsdate dategps day datum fecha",
+    "timestamputc datetimeutc utctime localtime timestampms fixtime epoch unixtime ts t when "
+    "heuregps heure zeitstempel uhrzeit zeit hora",
+    "date": "date gpsdate utcdate dategps day datum fecha",
     "x": "longitude lon lng long x easting",
     "y": "latitude lat y northing",
     "segment_id": "segmentid id physicalid edgeid linkid streetid osmid wayid objectid fid",
@@ -23,9 +25,12 @@ _USUAL_NAMES = {
     "name": "street name streetname fullname stname stlabel",
     "speed_kmh": "speedkmh speedkph maxspeed kmh",
     "speed_mph": "postedspeed postedspe speedmph",
+    "wkt": "wkt geometry geom thegeom",
     "road_class": "highway fclass roadclass",
 }
 _SHAPEFILE_NAME_LENGTH = 10
+# As in "Latitude (deg)", "gps_lat" and "POINT_X".
+_DECORATION = re.compile(r"^(gps|point|position|location)[ _.-]?|[(\[].*[)\]]$|_(dd|deg)$", re.I)
 
 
 def plain(name: str) -> str:
@@ -45,7 +50,9 @@ def named(fields: Iterable[str], *wanted: str) -> str | None:
 
 def recognise(role: str, fields: Iterable[str]) -> str | None:
     """The field that usually plays `role`: trip, time, date, segment_id, oneway, and so on."""
-    return named(fields, *_USUAL_NAMES[role].split())
+    usual, fields = _USUAL_NAMES[role].split(), list(fields)
+    bare = {_DECORATION.sub("", field): field for field in reversed(fields)}
+    return named(fields, *usual) or bare.get(named(bare, *usual) or "\0")
 
 
 def is_usual(name: str) -> bool:

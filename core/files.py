@@ -3,44 +3,52 @@
 from __future__ import annotations
 
 import csv
+import json
 import os
+import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 import pyarrow.parquet
 import pyogrio
 import shapely
 
 from . import fields
 from .errors import InputError, OutputError
+from .limits import require_few_enough
+from .plane import crs_by_size
+from .text_tables import TextFormat, TextTable
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 ColumnPicker: TypeAlias = Callable[[list[str]], list[str]]
 
-_TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
-_DELIMITERS = ",;\t|"
-_LINES_SEARCHED_FOR_HEADER = 30
+_TEXT_NAME = re.compile(r"\.(csv|tsv|txt)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
 _GEOMETRY_WORDS = {"streets": ("Line", "Curve"), "points": ("Point",)}
 _USUAL_LAYERS = {
     "streets": ("lion", "streets"),
-    "points": ("track_points", "points"),
+    "points": ("track_points", "points", "route_points"),
     "routes": ("segments", "true_routes", "routes"),
     "totals": ("totals",),
 }
+_PLAIN_TEXT = TextFormat()
+_FORMATS = (
+    "Use CSV, GeoPackage, shapefile, GeoJSON, a file geodatabase, GeoParquet or GPX. "
+    "GPSBabel turns NMEA and loggers' own formats into GPX."
+)
 GDAL_ERRORS = (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError)
 _READ_ERRORS = (
     OSError,
     EOFError,
+    UnicodeError,
     csv.Error,
     zipfile.BadZipFile,
     pa.ArrowException,
@@ -49,25 +57,44 @@ _READ_ERRORS = (
 )
 
 
-def read(source: Source, what: str, pick: ColumnPicker, layer: str | None = None) -> pd.DataFrame:
-    """The "streets", "points" or "routes": the picked columns and the geometry, if there is any.
+def read(
+    source: Source,
+    what: str,
+    pick: ColumnPicker,
+    layer: str | None = None,
+    text_format: TextFormat = _PLAIN_TEXT,
+) -> pd.DataFrame:
+    """The "streets", "points", "routes" or "totals": the picked columns, and any geometry.
 
     The index holds the feature ids, which for a text table count its rows from 1.
     """
+    frames = list(pieces(source, what, pick, layer, text_format))
+    return frames[0] if len(frames) == 1 else pd.concat(frames)
+
+
+def pieces(
+    source: Source, what: str, pick: ColumnPicker, layer: str | None, text_format: TextFormat
+) -> Iterator[pd.DataFrame]:
+    """What `read` gives, in one or more pieces, so that a large file need never be held whole."""
     if isinstance(source, pd.DataFrame):
-        return _picked(source, pick)
-    path = existing_path(source, what)
+        require_few_enough(len(source), what)
+        yield _picked(source, pick)
+        return
+    path, rows = existing_path(source, what), 0
     try:
-        if _TEXT_SUFFIXES & {suffix.lower() for suffix in path.suffixes[-2:]}:
-            return _read_text(path, pick)
-        if path.suffix.lower() in (".parquet", ".geoparquet"):
-            is_geo = b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
-            return _picked((gpd if is_geo else pd).read_parquet(path), pick)
-        return _read_layer(path, what, pick, layer)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+        if _TEXT_NAME.search(path.name):
+            frames = _read_text(TextTable(path, text_format), what, pick)
+        elif path.suffix.lower() in (".parquet", ".geoparquet"):
+            frames = _read_parquet(path, what, pick)
+        else:
+            frames = _read_layer(path, what, pick, layer)
+        for frame in frames:
+            require_few_enough(rows := rows + len(frame), what)
+            yield frame
     except _READ_ERRORS as error:
-        raise InputError(f"The {what} in {path} cannot be read: {error}") from error
+        is_unknown = "not recognized as" in str(error)
+        cause = f"the file is damaged, or of an unknown format. {_FORMATS}" if is_unknown else error
+        raise InputError(f"The {what} in {path} cannot be read: {cause}") from error
 
 
 def existing_path(source: str | os.PathLike[str], what: str) -> Path:
@@ -90,44 +117,101 @@ def _picked(frame: pd.DataFrame, pick: ColumnPicker) -> pd.DataFrame:
         if level is not None and level not in table:
             table[level] = table.index.get_level_values(level)
     table = table.rename(columns=str)
-    table = table[pick(list(table.columns))]
+    table = table[pick(list(table.columns))].rename_axis([None] * table.index.nlevels)
+    if table.columns.has_duplicates:
+        name = table.columns[table.columns.duplicated()][0]
+        raise InputError(f"The table has more than one column named '{name}'.")
     if table.index.nlevels > 1:
         table = table.reset_index(drop=True)
     return table if geometry is None else gpd.GeoDataFrame(table, geometry=geometry.array)
 
 
-def _read_layer(path: Path, what: str, pick: ColumnPicker, layer: str | None) -> pd.DataFrame:
+def _read_text(table: TextTable, what: str, pick: ColumnPicker) -> Iterator[pd.DataFrame]:
+    # Later rows may be longer than those that the estimate comes from.
+    require_few_enough(table.likely_rows / 2, what)
+    wkt = fields.recognise("wkt", table.names)
+    columns = pick([name for name in table.names if name and name != wkt])
+    crs = None
+    for number, piece in enumerate(
+        table.pieces([*dict.fromkeys([*columns, *filter(None, [wkt])])])
+    ):
+        if wkt is None:
+            yield piece
+            continue
+        shapes = shapely.from_wkt(piece.pop(wkt).to_numpy(dtype=object), on_invalid="ignore")
+        crs = crs if number else crs_by_size(*shapely.get_coordinates(shapes).T)
+        yield gpd.GeoDataFrame(piece, geometry=shapes, crs=crs)
+
+
+def _read_parquet(path: Path, what: str, pick: ColumnPicker) -> Iterator[pd.DataFrame]:
+    about = pyarrow.parquet.read_metadata(path)
+    require_few_enough(about.num_rows, what)
+    schema = about.schema.to_arrow_schema()
+    geo = (schema.metadata or {}).get(b"geo")
+    shapes = [json.loads(geo)["primary_column"]] if geo else []
+    columns = pick([name for name in schema.names if name not in shapes]) + shapes
+    yield _picked((gpd if geo else pd).read_parquet(path, columns=columns), pick)
+
+
+def _read_layer(
+    path: Path, what: str, pick: ColumnPicker, layer: str | None
+) -> Iterator[pd.DataFrame]:
     address = _address(path)
-    layer = _choose_layer(path, dict(pyogrio.list_layers(address).tolist()), what, layer)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*Measured.*")
-        names = pyogrio.read_info(address, layer=layer)
-        id_column = [names["fid_column"]] if names["fid_column"] else []
-        columns = pick([*names["fields"], *id_column])
-        frame = pyogrio.read_dataframe(
-            address,
-            layer=layer,
-            columns=columns,
-            fid_as_index=True,
-            force_2d=True,
-            # Arrow is the faster way, but it does not turn arcs into lines.
-            use_arrow=what == "points",
-            datetime_as_string=True,
-        )
-    for name in set(columns) - set(frame.columns):
-        frame[name] = frame.index
-    return frame.rename_axis(None)
+        layer = _choose_layer(path, _layers(address, layer), what, layer)
+        about = pyogrio.read_info(address, layer=layer)
+        require_few_enough(about["features"], what)
+        columns = pick([*about["fields"], *filter(None, [about["fid_column"]])])
+        how = {"layer": layer, "columns": columns, "datetime_as_string": True}
+        # Arrow is the faster way, but it does not turn arcs into lines.
+        if what == "points" or about["geometry_type"] is None:
+            frames = _stream_layer(address, how)
+        else:
+            frames = iter(
+                [pyogrio.read_dataframe(address, fid_as_index=True, force_2d=True, **how)]
+            )
+        for frame in frames:
+            for name in set(columns) - set(frame.columns):
+                frame[name] = frame.index
+            yield frame.rename_axis(None)
+
+
+def _stream_layer(address: str, how: dict[str, object]) -> Iterator[pd.DataFrame]:
+    with pyogrio.open_arrow(address, return_fids=True, use_pyarrow=True, **how) as (about, batches):
+
+        def as_frame(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
+            frame = batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+            frame.index = frame.pop(batch.column_names[0]).to_numpy(np.int64)
+            if about["geometry_type"] is None:
+                return frame
+            shapes = frame.pop(about["geometry_name"] or "wkb_geometry").to_numpy(object)
+            shapes = shapely.from_wkb(shapes, on_invalid="ignore")
+            return gpd.GeoDataFrame(frame, geometry=shapes, crs=about["crs"])
+
+        yield as_frame(next(batches, None) or batches.schema.empty_table())
+        yield from map(as_frame, batches)
 
 
 def _address(path: Path) -> str:
-    """GDAL does not look for a geodatabase in the folders of a zip, which is how LION ships."""
+    """GDAL does not look into the folders of a zip, which is how LION ships."""
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
-            for name in archive.namelist():
-                folder, found, _ = name.partition(".gdb/")
-                if found:
-                    return f"/vsizip/{path.resolve().as_posix()}/{folder}.gdb"
-    return str(path)
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        inner = [name.partition(".gdb/")[0] + ".gdb" for name in names if ".gdb/" in name]
+        inner += [name.rpartition("/")[0] for name in names if name.lower().endswith(".shp")]
+        if inner:
+            return f"/vsizip/{path.resolve().as_posix()}/{inner[0]}"
+    return f"/vsigzip/{path.resolve().as_posix()}" if path.suffix.lower() == ".gz" else str(path)
+
+
+def _layers(address: str, chosen: str | None) -> dict[str, str | None]:
+    """Each layer's kind of geometry. GDAL lists the same five for every GPX file, empty or not."""
+    layers = dict(pyogrio.list_layers(address).tolist())
+    if chosen or "track_points" not in layers:
+        return layers
+    first = {name: pyogrio.raw.read(address, name, columns=[], max_features=1) for name in layers}
+    return {name: layers[name] for name in layers if len(first[name][2])} or layers
 
 
 def _choose_layer(path: Path, layers: dict[str, str | None], what: str, chosen: str | None) -> str:
@@ -138,6 +222,8 @@ def _choose_layer(path: Path, layers: dict[str, str | None], what: str, chosen: 
     words = _GEOMETRY_WORDS.get(what, ())
     fitting = [name for name, kind in layers.items() if any(w in (kind or "") for w in words)]
     options = fitting or list(layers)
+    if not options:
+        raise InputError(f"{path} has no layers.")
     found = options[0] if len(options) == 1 else fields.named(options, *_plain_layers(what))
     if found is None:
         advice = f"Name one with --{what}-layer" if words else "Save them alone"
@@ -149,56 +235,6 @@ def _choose_layer(path: Path, layers: dict[str, str | None], what: str, chosen: 
 
 def _plain_layers(what: str) -> list[str]:
     return [fields.plain(name) for name in _USUAL_LAYERS[what]]
-
-
-def _read_text(path: Path, pick: ColumnPicker) -> pd.DataFrame:
-    with pa.input_stream(str(path)) as stream:
-        head = stream.read(1 << 20).splitlines()
-    lines = [line.decode("utf-8-sig") for line in islice(head, _LINES_SEARCHED_FOR_HEADER)]
-    header_line, delimiter, names = _find_header(lines, path)
-    wkt = fields.named(names, "wkt", "geometry", "geom", "thegeom")
-    columns = list(dict.fromkeys([*pick([n for n in names if n != wkt]), *filter(None, [wkt])]))
-    if repeated := [name for name in columns if names.count(name) > 1]:
-        raise InputError(f"{path} has more than one column named '{repeated[0]}'.")
-    table = pyarrow.csv.read_csv(
-        str(path),
-        pyarrow.csv.ReadOptions(skip_rows=header_line + 1, column_names=names),
-        pyarrow.csv.ParseOptions(
-            delimiter=delimiter,
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip(f" {delimiter}") else "skip",
-        ),
-        pyarrow.csv.ConvertOptions(
-            include_columns=columns, column_types=dict.fromkeys(columns, pa.string())
-        ),
-    )
-    frame = table.to_pandas(types_mapper={pa.string(): pd.StringDtype("pyarrow")}.get)
-    frame = frame.apply(lambda column: column.str.strip()) if len(frame) else frame
-    frame = frame[(frame != "").any(axis=1)]
-    frame.index += 1
-    if wkt is None:
-        return frame
-    text = frame.pop(wkt).to_numpy(dtype=object)
-    return gpd.GeoDataFrame(frame, geometry=shapely.from_wkt(text, on_invalid="ignore"))
-
-
-def _find_header(lines: Sequence[str], path: Path) -> tuple[int, str, list[str]]:
-    """The line and delimiter that give the most known field names, then the most fields."""
-
-    def merit(option: tuple[int, str, list[str]]) -> tuple[int, int]:
-        names = option[2]
-        return sum(fields.is_usual(name) for name in names), len(names)
-
-    options = [
-        (number, mark, [name.strip() for name in next(csv.reader([line], delimiter=mark))])
-        for number, line in enumerate(lines)
-        for mark in _DELIMITERS
-        if line.strip()
-    ]
-    if not options:
-        raise InputError(f"{path} is empty.")
-    best = max(options, key=merit)
-    return best if merit(best)[0] else max(options, key=lambda option: (-option[0], merit(option)))
 
 
 @contextmanager

@@ -24,12 +24,13 @@ from .errors import InputError, OutputError
 from .matchers import Matcher, load_matchers
 from .metrics import METRICS, compare, pooled
 from .overlap import require_overlap
+from .points import read_points
 from .reference import read_reference, read_routes
 from .settings import Settings
 from .streets.cache import prepare
 from .streets.network import Network
 from .streets.path_costs import edge_speeds, with_speeds
-from .trips import group_into_trips, read_points
+from .trips import group_into_trips
 
 SAMPLE = Path(__file__).parents[1] / "resources" / "sample.gpkg"
 Progress: TypeAlias = Callable[[float, str], None]
@@ -150,7 +151,7 @@ def _match(
     report(0.04, "Reading the points")
     frame = read_points(points, settings)
     began = time.perf_counter()
-    trips = group_into_trips(frame, settings)
+    trips = group_into_trips(frame)
     grouping_s = time.perf_counter() - began
     del frame
     require_overlap(network, trips)

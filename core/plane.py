@@ -77,6 +77,13 @@ def on_earth(lon: Array, lat: Array) -> Array:
     return np.asarray((np.abs(lon) <= 360) & (np.abs(lat) <= 90))
 
 
+def crs_by_size(x: Array, y: Array) -> pyproj.CRS | None:
+    """A text table names no CRS, but numbers this small are degrees."""
+    is_small = (np.abs(x) <= 360) & (np.abs(y) <= 180)
+    is_unknown = ~np.isfinite(x) | ~np.isfinite(y) | ((x == 0) & (y == 0))
+    return WGS84 if (is_small & ~is_unknown).sum() >= (~is_small & ~is_unknown).sum() else None
+
+
 def layer_crs(own: pyproj.CRS | None, chosen: str | None, layer: str) -> pyproj.CRS:
     """The CRS that the user chose for the streets or points, or else the layer's own."""
     if chosen:

@@ -24,6 +24,8 @@ class Settings:
     device: str = "auto"
     threads: int | None = None
 
+    encoding: str = "utf-8"  # of text tables
+
     streets_layer: str | None = None
     streets_crs: str | None = None
     segment_id_field: str | None = None
@@ -32,6 +34,7 @@ class Settings:
 
     points_layer: str | None = None
     points_crs: str | None = None
+    columns: Sequence[str] = ()  # of a text table without a header row
     trip_field: str | None = None
     time_field: str | None = None
     date_field: str | None = None
@@ -70,4 +73,6 @@ def settings_from(options: Mapping[str, Any]) -> Settings:
             chosen[name] = str(chosen[name])
     if isinstance(chosen.get("carry"), str):
         chosen["carry"] = [chosen["carry"]]
+    if isinstance(chosen.get("columns"), str):
+        chosen["columns"] = chosen["columns"].split(",")
     return Settings(**chosen)

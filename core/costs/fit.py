@@ -28,8 +28,6 @@ def fit(
     lot: Array,
     quantity: str,
     progress: Callable[[float, str], None],
-    *,
-    with_uncertainty: bool = True,
 ) -> Fitted:
     """`lot` is a random number for each trip, by which it is held out."""
     trips, trip = np.unique(seen.trip, return_inverse=True)
@@ -70,10 +68,9 @@ def fit(
         prior, solver, effects, noise, model.strengths
     )
     model = replace(model, noise=noise, spreads=spreads)
-    counts, evidence, variance = count_trips(seen), np.zeros(cells.count), np.zeros(cells.count)
+    counts, evidence = count_trips(seen), np.zeros(cells.count)
     evidence[solver.cells] = solver.evidence
-    if with_uncertainty:
-        variance = uncertainty.variance(prior, solver, model, trusted, seen.shares.nnz)
+    variance = uncertainty.variance(prior, solver, model, trusted, seen.shares.nnz)
     cost = prior.guarded(solver.costs(effects), counts > 0)
     state = State(cost, np.sqrt(variance), counts, company_of(seen), evidence, cost)
     return Fitted(model, state, table, int((trusted < 1).sum()))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -18,8 +17,7 @@ from ..errors import InputError
 from ..job import refuse_to_replace
 from ..result import geopackage_path
 from ..settings import Settings
-from ..street_fields import used_street_fields
-from ..streets.cache import prepare
+from ..streets.cache import prepare, read_streets
 from ..streets.network import Network
 from ..streets.rows import drivable_rows
 from . import held_out, online, table
@@ -72,7 +70,7 @@ def learn(
         trips = trips._replace(seen=cells.gather(trips.seen, time_zone))
         fitted = fit(cells, trips.seen, trips.lots(), quantity, fitting)
     else:
-        cells, model, state, _, lost = table.place(old, network)
+        cells, model, state, lost = table.place(old, network)
         was_driven |= (state.trips[cells.of_token] > 0).any(axis=0) & (not options.tie_directions)
         trips = trips.oldest_first()
         seen = cells.gather(trips.seen, time_zone)
@@ -120,7 +118,7 @@ def predict(
     streets: files.Source, source: CostSource, routes: RouteSource, settings: Settings
 ) -> pd.DataFrame:
     network, costs = prepare(streets, settings), opened(source)
-    cells, model, state, _, _ = table.place(costs, network)
+    cells, model, state, _ = table.place(costs, network)
     trips = Paths(routes, network, settings).whole()
     _require_usable(trips, cells.options)
     seen = cells.gather(trips.seen, costs.info["time_zone"])
@@ -168,8 +166,7 @@ def _with_lines(
     rows: pd.DataFrame, streets: files.Source, network: Network, settings: Settings
 ) -> gpd.GeoDataFrame:
     """Each line runs the way of travel."""
-    pick = functools.partial(used_street_fields, settings=settings)
-    frame = files.read(streets, "streets", pick, settings.streets_layer)
+    frame = read_streets(streets, settings)
     token = rows.index.to_numpy()
     lines = shapely.force_2d(drivable_rows(frame, settings).lines)[token // 2]
     lines[token % 2 == 0] = shapely.reverse(lines[token % 2 == 0])

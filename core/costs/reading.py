@@ -78,7 +78,7 @@ class Paths:
 
     def with_totals(self, source: files.Source, options: CostOptions) -> Trips:
         seen, labels, notes = self.whole()
-        trip_ids, values = read_totals(source, options)
+        trip_ids, values = read_totals(source, options, self._settings.encoding)
         place = places_of(labels["trip_id"], trip_ids)
         if (place < 0).all():
             raise InputError(

@@ -27,7 +27,6 @@ class Placed(NamedTuple):
     cells: Cells
     model: Model
     state: State
-    is_known: Array  # by cell: whether the fit has it
     lost: int  # driven rows of the fit that the network lacks
 
 
@@ -81,8 +80,7 @@ def place(costs: Costs, network: Network) -> Placed:
     )
     for values, name in zip(state, _STATE_FIELDS, strict=True):
         values[cell], values[-1] = found[name], costs.info["fixed_part"][name]
-    is_known = np.bincount(cell, minlength=cells.count) > 0
-    return Placed(cells, model, state, is_known, int(((token < 0) & (table["trips"] > 0)).sum()))
+    return Placed(cells, model, state, int(((token < 0) & (table["trips"] > 0)).sum()))
 
 
 def fixed_part(state: State) -> dict[str, float]:

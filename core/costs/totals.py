@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 import pandas as pd
 
@@ -9,14 +11,18 @@ from .. import files
 from ..compiled import Array
 from ..errors import InputError
 from ..ids import as_numbers, as_text
+from ..text_tables import TextFormat
 from .options import CostOptions, totals_fields
 
 _MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "none", "-")
 
 
-def read_totals(source: files.Source, options: CostOptions) -> tuple[pd.Series, Array]:
+def read_totals(
+    source: files.Source, options: CostOptions, encoding: str
+) -> tuple[pd.Series, Array]:
     """The trips' ids, and their values: NaN where there is none."""
-    frame = files.read(source, "totals", lambda names: totals_fields(names, options.totals_field))
+    pick = functools.partial(totals_fields, chosen=options.totals_field)
+    frame = files.read(source, "totals", pick, text_format=TextFormat(encoding))
     if frame.empty:
         raise InputError("The table of totals has no rows.")
     trip_id, column = as_text(frame.iloc[:, 0]), frame.iloc[:, 1]

@@ -26,6 +26,7 @@ from ..errors import OutputError
 from ..plane import Plane
 from ..settings import Settings
 from ..street_fields import used_street_fields
+from ..text_tables import TextFormat
 from .network import Graph, Network, Shapes, Stretches
 
 _NETWORKS_ON_DISK = 12
@@ -36,13 +37,8 @@ _recent: dict[str, Network] = {}
 
 def prepare(source: files.Source, settings: Settings) -> Network:
     """The network of a street layer."""
-
-    def read() -> pd.DataFrame:
-        pick = functools.partial(used_street_fields, settings=settings)
-        return files.read(source, "streets", pick, settings.streets_layer)
-
     if isinstance(source, pd.DataFrame):
-        content = _frame_content(read())
+        content = _frame_content(read_streets(source, settings))
     else:
         content = _file_content(files.existing_path(source, "streets"))
     key = _key(content, settings)
@@ -55,12 +51,19 @@ def prepare(source: files.Source, settings: Settings) -> Network:
             from .build import build_network
             from .rows import drivable_rows
 
-            network = build_network(drivable_rows(read(), settings))
+            network = build_network(drivable_rows(read_streets(source, settings), settings))
             _store(network, path)
     _recent[key] = network
     for old in list(_recent)[:-_NETWORKS_IN_MEMORY]:
         del _recent[old]
     return network
+
+
+def read_streets(source: files.Source, settings: Settings) -> pd.DataFrame:
+    pick = functools.partial(used_street_fields, settings=settings)
+    return files.read(
+        source, "streets", pick, settings.streets_layer, TextFormat(settings.encoding)
+    )
 
 
 def _folder() -> Path:
@@ -71,7 +74,7 @@ def _folder() -> Path:
 def _key(content: Iterator[bytes], settings: Settings) -> str:
     choices = (
         *(settings.streets_layer, settings.streets_crs, settings.segment_id_field),
-        *(settings.oneway_field, sorted(settings.oneway_codes.items())),
+        *(settings.oneway_field, sorted(settings.oneway_codes.items()), settings.encoding),
     )
     digest = hashlib.sha256(repr(choices).encode() + _code_digest())
     for chunk in content:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+import shapely
 
 from ..compiled import Array
 from ..ids import as_text, join_keys
@@ -27,15 +28,19 @@ def is_drivable(rows: pd.DataFrame) -> Array:
     return keep
 
 
-def is_kept_repeat(rows: pd.DataFrame, start_x: Array, start_y: Array) -> Array:
+def is_kept_repeat(rows: pd.DataFrame, lines: Array) -> Array:
     """One row for each SegmentID, whatever the order of rows: the ordinary one if there is one."""
-    order = pd.DataFrame({"id": join_keys(rows["segment_id"]).to_numpy()})
+    ids = join_keys(rows["segment_id"])
+    is_kept = ~ids.duplicated(keep=False).to_numpy()
+    repeats = np.flatnonzero(~is_kept)
+    order = pd.DataFrame({"id": ids.array[repeats]}, repeats)
     for role in ("specaddr", "from_node", "oneway", "name"):
         if role in rows:
-            order[role] = as_text(rows[role]).to_numpy()
-    order["x"], order["y"] = start_x, start_y
-    order = order.sort_values(list(order.columns))
-    return np.asarray(~order["id"].duplicated().sort_index())
+            order[role] = as_text(rows[role].iloc[repeats]).array
+    start = shapely.get_point(shapely.get_geometry(lines[repeats], 0), 0)
+    order["x"], order["y"] = shapely.get_x(start), shapely.get_y(start)
+    is_kept[order.sort_values(list(order.columns)).drop_duplicates("id").index] = True
+    return np.asarray(is_kept)
 
 
 def levels(values: pd.Series) -> Array:

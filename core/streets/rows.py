@@ -14,7 +14,8 @@ from .. import fields, files
 from ..compiled import Array
 from ..errors import InputError
 from ..ids import as_ids, as_numbers, as_text
-from ..plane import layer_crs
+from ..limits import LONGEST_STREET_STEP_KM
+from ..plane import WGS84, layer_crs, on_earth, transform
 from ..settings import Settings
 from ..street_fields import street_fields
 from . import lion
@@ -79,9 +80,11 @@ def drivable_rows(frame: pd.DataFrame, settings: Settings) -> StreetRows:
     if not keep.any():
         raise InputError("None of the streets can be driven: all are empty or closed to cars.")
     rows, lines = rows[keep], lines[keep]
+    keep = ~_is_wild(lines, crs)
+    dropped["with a wild vertex"] = (~keep).sum()
+    rows, lines = rows[keep], lines[keep]
     if is_lion:
-        start = shapely.get_point(shapely.get_geometry(lines, 0), 0)
-        keep = lion.is_kept_repeat(rows, shapely.get_x(start), shapely.get_y(start))
+        keep = lion.is_kept_repeat(rows, lines)
         dropped["repeated"] = (~keep).sum()
         rows, lines = rows[keep], lines[keep]
 
@@ -101,15 +104,46 @@ def drivable_rows(frame: pd.DataFrame, settings: Settings) -> StreetRows:
     return StreetRows(rows.reset_index(drop=True), lines, crs, report)
 
 
+def _is_wild(lines: Array, crs: pyproj.CRS) -> Array:
+    """Whether a line has a vertex off the Earth, or far from the one before it."""
+
+    def is_a_leap(x: Array, y: Array) -> Array:
+        lon, lat = transform(x, y, crs, WGS84)
+        lon = np.where(on_earth(lon, lat), lon, np.nan)
+        step_m = pyproj.Geod(ellps="WGS84").inv(lon[:-1], lat[:-1], lon[1:], lat[1:])[2]
+        return np.asarray(~(step_m <= 1000 * LONGEST_STREET_STEP_KM))
+
+    corners = shapely.bounds(lines).reshape(-1, 2)
+    # The last place comes twice each time, as pyproj would read an array of one as a scalar.
+    if not is_a_leap(*np.array([corners.min(0), corners.max(0), corners.max(0)]).T).any():
+        return np.zeros(len(lines), bool)
+    is_wild = is_a_leap(*np.vstack([corners, corners[-1:]]).T)[::2]
+    if is_wild.any():
+        suspects = np.flatnonzero(is_wild)
+        parts, line = shapely.get_parts(lines[suspects], return_index=True)
+        xy, part = shapely.get_coordinates(parts, return_index=True)
+        leaps = is_a_leap(*np.vstack([xy, xy[-1:]]).T)[:-1] & (np.diff(part) == 0)
+        is_wild[suspects] = np.bincount(line[part[1:]], leaps, len(suspects)) > 0
+    if is_wild.mean() > 0.5:
+        x, y = corners[2 * is_wild.argmax()]
+        raise InputError(
+            f"In their CRS ({crs.name}), most streets are off the Earth or have vertices over "
+            f"{LONGEST_STREET_STEP_KM} km apart, as at {x:g}, {y:g}. "
+            "Set the right CRS on the layer, or give it with --streets-crs."
+        )
+    return is_wild
+
+
 def _speeds_kmh(rows: pd.DataFrame, is_lion: bool) -> pd.Series:
     """The posted speed, or else the usual one for the road's class."""
     speed = pd.Series(np.nan, index=rows.index)
     for role, factor in (("speed_kmh", 1.0), ("speed_mph", _KMH_IN_MPH)):
         if role in rows:
-            text = as_text(rows[role]).str.lower()
+            code, distinct = pd.factorize(as_text(rows[role]))
+            text = pd.Series(distinct).str.lower()
             number = as_numbers(text.str.replace(r"\s*(mph|km/?h)$", "", regex=True))
             number = number * np.where(text.str.endswith("mph"), _KMH_IN_MPH, factor)
-            speed = speed.fillna(number.where(number > 0))
+            speed = speed.where(speed.notna(), number.where(number > 0).to_numpy()[code])
     if "road_class" in rows:
         speed = speed.fillna(as_text(rows["road_class"]).map(_CLASS_SPEED_KMH).astype(float))
     default = lion.DEFAULT_SPEED_MPH * _KMH_IN_MPH if is_lion else DEFAULT_SPEED_KMH

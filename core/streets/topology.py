@@ -14,7 +14,8 @@ from scipy.spatial import KDTree
 from ..compiled import Array
 from ..errors import InputError
 from ..ids import as_ids, join_keys
-from ..plane import WGS84, Plane, centred_on, on_earth, transform
+from ..limits import MOST_STREET_KM
+from ..plane import WGS84, Plane, centred_on, transform
 from ..ragged import owners_of, spans, starts_by_owner, starts_of
 from . import lion
 from .rows import StreetRows
@@ -22,7 +23,6 @@ from .rows import StreetRows
 SNAP_M = 0.5
 _SHARED_VERTEX_M = 0.02
 _NODE_SPREAD_M = 25.0
-_LONGEST_STEP_M = 200_000.0
 
 # Columns of a vertex: the plane, the layer's own CRS, and the metres in one unit of the plane.
 X, Y, LAYER_X, LAYER_Y, SCALE = range(5)
@@ -63,7 +63,10 @@ def cut_into_pieces(rows: StreetRows) -> Pieces:
             ).reshape(-1, 2)
     row = np.where(open_ways, line_row[:, None], -1)
     forward = np.tile([True, False], (len(row), 1))
-    return _merge_opposite_rows(Pieces(vertices, start, node, label, row, forward, labels, plane))
+    pieces = Pieces(vertices, start, node, label, row, forward, labels, plane)
+    # OSMnx stores a two-way street twice, and calls each row two-way. In LION they are two decks.
+    may_merge = (row < 0).any(axis=1) | (rows.report["kind"] != "LION")
+    return _merge_opposite_rows(pieces, may_merge)
 
 
 def steps_m(vertices: Array, start: Array) -> Array:
@@ -89,22 +92,16 @@ def _single_lines(rows: StreetRows) -> tuple[Array, Array, Array, Plane]:
     layer_xy, line = shapely.get_coordinates(parts[has_length], return_index=True)
     line_row = line_row[has_length]
     lon, lat = transform(layer_xy[:, 0], layer_xy[:, 1], rows.crs, WGS84)
-    valid = on_earth(lon, lat)
-    if valid.all():
-        plane = centred_on(lon, lat)
-        x, y, scale = plane.project(lon, lat)
-        vertices = np.column_stack([x, y, layer_xy, scale])
-        start = starts_by_owner(line, len(line_row))
-        valid = steps_m(vertices, start) <= _LONGEST_STEP_M
-        if valid.all():
-            return vertices, start, line_row, plane
-    bad = int(np.argmin(valid))
-    raise InputError(
-        f"Street {rows.table['segment_id'].iloc[line_row[line[bad]]]} has a vertex at "
-        f"{layer_xy[bad, 0]:g}, {layer_xy[bad, 1]:g}, which in the layer's CRS "
-        f"({rows.crs.name}) is off the Earth or over 200 km from the one before. "
-        "Correct the CRS or the vertex."
-    )
+    plane = centred_on(lon, lat)
+    x, y, scale = plane.project(lon, lat)
+    vertices = np.column_stack([x, y, layer_xy, scale])
+    # The index of places grows with this length, which is the plane's and not the Earth's.
+    if np.hypot(np.diff(x), np.diff(y))[np.diff(line) == 0].sum() > 1000 * MOST_STREET_KM:
+        raise InputError(
+            f"The streets are over {MOST_STREET_KM:,} km long in all. "
+            "Check their CRS, or clip them to the area of the trips."
+        )
+    return vertices, starts_by_owner(line, len(line_row)), line_row, plane
 
 
 def _end_vertices(start: Array) -> Array:
@@ -185,12 +182,12 @@ def _cut_at_shared_vertices(vertices: Array, start: Array) -> tuple[Array, Array
     return vertices[spans(ends[:, 0], counts)], starts_of(counts), line[ends[:, 0]], node
 
 
-def _merge_opposite_rows(pieces: Pieces) -> Pieces:
+def _merge_opposite_rows(pieces: Pieces, may_merge: Array) -> Pieces:
     """Make one two-way piece of a street that is stored once for each direction."""
     way = (pieces.row[:, 0] < 0).astype(np.int64)
     everything = np.arange(len(way))
     counts = np.diff(pieces.start)
-    oneway = pd.DataFrame(
+    ways = pd.DataFrame(
         {
             "piece": everything,
             "tail": pieces.node[everything, way],
@@ -199,9 +196,9 @@ def _merge_opposite_rows(pieces: Pieces) -> Pieces:
             "x": np.add.reduceat(pieces.vertices[:, X], pieces.start[:-1]) / counts,
             "y": np.add.reduceat(pieces.vertices[:, Y], pieces.start[:-1]) / counts,
         }
-    )[(pieces.row < 0).any(axis=1)]
-    pairs = oneway[oneway["tail"] < oneway["head"]].merge(
-        oneway, left_on=["tail", "head", "vertices"], right_on=["head", "tail", "vertices"]
+    )[may_merge]
+    pairs = ways[ways["tail"] < ways["head"]].merge(
+        ways, left_on=["tail", "head", "vertices"], right_on=["head", "tail", "vertices"]
     )
     pairs = pairs[np.hypot(pairs["x_x"] - pairs["x_y"], pairs["y_x"] - pairs["y_y"]) < SNAP_M / 5]
     pairs = pairs.drop_duplicates("piece_x").drop_duplicates("piece_y")

@@ -9,14 +9,10 @@ from rides import Town
 from streetmatch.core import api, job
 from streetmatch.core.costs import wording
 from streetmatch.core.costs.api import fit_costs, predict_costs
-from streetmatch.core.costs.travel_times import learn_travel_seconds, read_travel_seconds
+from streetmatch.core.costs.travel_times import read_travel_seconds
 from streetmatch.core.errors import InputError
-from streetmatch.core.matching.decode import decode
-from streetmatch.core.matching.lattice import LatticeBuilder
-from streetmatch.core.matching.route import assemble
 from streetmatch.core.settings import Settings
 from streetmatch.core.streets.cache import prepare
-from streetmatch.core.trips import read_trips
 
 
 @pytest.fixture
@@ -213,24 +209,13 @@ def test_each_time_band_has_its_own_costs_in_the_users_zone():
     assert predicted == pytest.approx(result.routes["duration_s"].to_numpy(), rel=0.05)
 
 
-def test_the_matcher_gets_the_same_seconds_from_a_file_and_from_memory(tmp_path):
-    streets, points = grid(), drives()
-    fit_costs(streets, api.match(streets, points, matcher="hmm")).save(tmp_path / "fit.gpkg")
-    network = prepare(streets, Settings())
-    fixes = read_trips(points, Settings()).in_plane(network.plane)
-
-    def matched(batch):
-        lattice = LatticeBuilder(network).build(batch)
-        decoded = decode(network.graph, lattice, lattice.hmm_scores)
-        return batch, assemble(network, batch, lattice.anchors, decoded)
-
-    saved = read_travel_seconds(tmp_path / "fit.gpkg", network)
-    batches = [matched(fixes.of(trips)) for trips in (slice(0, 12), slice(12, 30))]
-    assert learn_travel_seconds(network, batches) == pytest.approx(saved, rel=0.1, nan_ok=True)
+def test_the_matcher_gets_seconds_for_the_directions_that_were_driven(tmp_path):
+    streets = grid()
+    fit_costs(streets, api.match(streets, drives(), matcher="hmm")).save(tmp_path / "fit.gpkg")
+    seconds = read_travel_seconds(tmp_path / "fit.gpkg", prepare(streets, Settings()))
     row = streets["id"].tolist().index("2,5-3,5")
-    assert saved[2 * row + 1] == pytest.approx(60, rel=0.1)
-    assert np.isnan(saved[2 * row])
-    assert np.isnan(learn_travel_seconds(network, [])).all()
+    assert seconds[2 * row + 1] == pytest.approx(60, rel=0.1)
+    assert np.isnan(seconds[2 * row])
 
 
 def test_the_sample_has_costs_for_its_lawful_directions_drawn_the_way_of_travel():

@@ -2,12 +2,13 @@
 
 import gzip
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
 from plans import START, ZIGZAG, along, expected, grid, point_layer, route_of
 
-from streetmatch.core import api
+from streetmatch.core import api, limits, text_tables, trips
 from streetmatch.core.errors import InputError
 from streetmatch.core.settings import Settings
 from streetmatch.core.times import read_seconds
@@ -34,6 +35,22 @@ SAVED = {
         ["Trip ID", "TIMESTAMP", "Longitude", "Latitude"], axis=1
     ).to_csv(index=False),
     "title": lambda t: "Fleet export, March\n\n" + t.to_csv(index=False),
+    "units in names": lambda t: t.set_axis(
+        ["trip", "Time (UTC)", "GPS_Lon", "Latitude [°]"], axis=1
+    ).to_csv(index=False),
+    "header ends in a delimiter": lambda t: t.to_csv(index=False).replace("lat\n", "lat,\n"),
+    "rows end in a delimiter": lambda t: (
+        t.to_csv(index=False).replace("\n", ",\n").replace("lat,", "lat")
+    ),
+    "comment and footer": lambda t: "# v2, raw\n" + t.to_csv(index=False) + "28 rows\n",
+    "points as WKT": lambda t: (
+        t[["trip_id", "time"]]
+        .assign(WKT=[f"POINT ({x} {y})" for x, y in zip(t["lon"], t["lat"], strict=True)])
+        .to_csv(index=False)
+    ),
+    "hemispheres": lambda t: t.assign(lon=-t["lon"], **{"E/W": "W", "N/S": "N"}).to_csv(
+        index=False
+    ),
     "empty rows": lambda t: t.to_csv(index=False).replace("\n", "\n\n,,,\n", 3),
 }
 
@@ -73,6 +90,10 @@ def test_gzip_parquet_and_gpx(tmp_path):
         (["14.03.2024 08:00:00", "14.03.2024 08:00:05"], {}),
         (["3/14/2024 8:00:00 AM", "3/14/2024 8:00:05 AM"], {}),
         (["14 Mar 2024 08:00:00", "March 14, 2024 08:00:05"], {}),
+        (["08:00:00 14/03/2024", "Thu 14/03/2024, 08:00:05"], {}),
+        (["2024-03-14 09:00:00 GMT+01:00", "2024-03-14 08:00:05 UTC"], {"time_zone": "Asia/Tokyo"}),
+        (["2024-03-14 08:00:00,000", "20240314T080005Z"], {}),
+        (["2024-03-14T17:00:00", "2024-03-14T17:00:05"], {"time_zone": "Asia/Tokyo"}),
         ([1710403200, 1710403205], {}),
         (["1710403200000", "1710403205000"], {}),
         ([20240314080000, 20240314080005], {}),
@@ -91,9 +112,121 @@ def test_the_hour_that_repeats_keeps_its_order():
     assert set(np.diff(read_seconds(times, None, Settings(time_zone="America/New_York")))) == {1800}
 
 
-def test_date_and_time_in_two_fields():
-    points = table().assign(date="2024-03-14", time=lambda t: t["time"].str[11:19])
-    assert hmm(points).routes["start_time"].item() == START
+def test_one_trip_does_not_move_another_through_the_hour_that_repeats():
+    times = pd.Series([f"2024-11-03 01:{minute}" for minute in (40, 10, 41, 11)])
+    seconds = read_seconds(times, None, Settings(time_zone="America/New_York"), np.arange(4) % 2)
+    assert (seconds - seconds[1]).tolist() == [1800, 0, 1860, 60]
+
+
+@pytest.mark.parametrize(
+    ("date", "times"),
+    [
+        ("2024-03-14", ["08:00:00", "08:01:05"]),
+        ("14.03.2024", ["8:00", "9:01:05+01:00"]),
+        (pd.Timestamp("2024-03-14"), ["8:00:00 AM", "8:01:05 AM"]),
+        (20240314, [80000, 80105]),
+        ("2024/03/14", [28800, 28865]),
+        ("2024-03-14", [1 / 3, 1 / 3 + 65 / 86400]),
+        ("Thursday", [1710403200, 1710403265]),
+    ],
+)
+def test_date_and_time_in_two_fields(date, times):
+    seconds = read_seconds(pd.Series(times), pd.Series([date] * 2), Settings())
+    assert seconds - START.timestamp() == pytest.approx([0, 65], abs=0.01)
+
+
+def test_a_clock_without_a_date_runs_on_past_midnight():
+    points = table()
+    clock = pd.to_datetime(points["time"]) - pd.Timedelta("8h1min")
+    assert route_of(hmm(points.assign(time=clock.dt.strftime("%X")))) == expected(ZIGZAG)
+
+
+def test_a_table_without_a_header_needs_its_columns_named(tmp_path):
+    table().to_csv(tmp_path / "p.csv", index=False, header=False, sep=";", decimal=",")
+    with pytest.raises(InputError, match=r"no header row.*--columns"):
+        hmm(tmp_path / "p.csv")
+    result = hmm(tmp_path / "p.csv", columns="trip_id,time,lon,lat")
+    assert route_of(result, "007") == expected(ZIGZAG)
+    assert len(result.points) == len(table())
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding):
+    table("José").to_csv(tmp_path / "p.csv", index=False, encoding=encoding)
+    with pytest.raises(InputError, match=r"not UTF-8.*--encoding"):
+        hmm(tmp_path / "p.csv")
+    assert route_of(hmm(tmp_path / "p.csv", encoding=encoding), "José") == expected(ZIGZAG)
+
+
+def test_a_field_that_is_not_used_may_be_in_any_encoding(tmp_path):
+    table().assign(précision="élevée").to_csv(tmp_path / "p.csv", index=False, encoding="cp1252")
+    assert route_of(hmm(tmp_path / "p.csv")) == expected(ZIGZAG)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("trip_id,lon,lat", "no features"),
+        ("trip_id,lon,lat\n", "no features"),
+        ("trip_id,lon,lat\na,1,2\nb,1,2\nSmith, J,1,2\n", "'Smith, J,1,2'"),
+        ("lon,lat,lat\n1,2,3\n", "more than one column named 'lat'"),
+        ("lon,lat\n9°E,45°N\n", "no coordinates as numbers"),
+    ],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(tmp_path, text, cause):
+    (tmp_path / "p.csv").write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        hmm(tmp_path / "p.csv")
+
+
+def test_a_file_read_in_many_pieces_gives_the_same_trips(tmp_path, monkeypatch):
+    points = pd.concat([table(f"é{n}").assign(bus=f"0{n}") for n in range(9)], ignore_index=True)
+    points = points.sample(frac=1, random_state=0).reset_index(drop=True)
+    points.loc[5, "lon"], points.loc[9, "time"] = np.nan, None
+    points.to_csv(tmp_path / "p.csv", index=False)
+    monkeypatch.setattr(text_tables, "_PIECE_BYTES", 500)
+    pieced, whole = (hmm(source, carry="bus") for source in (tmp_path / "p.csv", points))
+    pd.testing.assert_frame_equal(pieced.routes, whole.routes)
+    assert (pieced.points["source_id"] - 1).tolist() == whole.points["source_id"].tolist()
+    assert pieced.summary["statuses"]["hmm"]["invalid"] == 2
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("form", ["gpkg", "shp", "geojson", "gdb", "fgb", "parquet"])
+def test_point_layers_in_each_format(tmp_path, form):
+    points, path = (
+        table().assign(trip_id=2**53 + 1 if form == "gpkg" else 7),
+        tmp_path / f"p.csv.{form}",
+    )
+    shapes = gpd.points_from_xy(points.pop("lon"), points.pop("lat"), 12, crs=4326)
+    layer = gpd.GeoDataFrame(points, geometry=shapes).to_crs(2263)
+    driver = "OpenFileGDB" if form == "gdb" else None
+    layer.to_parquet(path) if form == "parquet" else layer.to_file(path, driver=driver)
+    result = hmm(path)
+    assert route_of(result, points["trip_id"][0]) == expected(ZIGZAG)
+    assert result.routes["start_time"].item() == START
+    assert result.points["source_id"].is_unique
+
+
+def test_a_gpx_route_without_a_track(tmp_path):
+    places = "".join(f'<rtept lat="{r.lat}" lon="{r.lon}"/>' for r in table().itertuples())
+    (tmp_path / "p.gpx").write_text(
+        f'<?xml version="1.0"?><gpx version="1.1"><rte>{places}</rte></gpx>'
+    )
+    assert route_of(hmm(tmp_path / "p.gpx")) == expected(ZIGZAG)
+
+
+def test_too_many_points_are_refused(tmp_path, monkeypatch):
+    table().to_csv(tmp_path / "p.csv.gz")
+    point_layer(along(ZIGZAG)).to_file(tmp_path / "p.gpkg")
+    monkeypatch.setattr(trips, "MOST_POINTS_IN_A_TRIP", 20)
+    with pytest.raises(InputError, match=r"Trip 007 has more than 20 points.*--trip-field"):
+        hmm(table())
+    monkeypatch.setitem(limits.MOST_ROWS, "points", 20)
+    for source in (table(), tmp_path / "p.csv.gz", tmp_path / "p.gpkg"):
+        with pytest.raises(InputError, match="more than 20 rows"):
+            hmm(source)
 
 
 def test_day_and_month_are_asked_about():

@@ -12,7 +12,7 @@ from plans import BLOCK, ORIGIN, ZIGZAG, along, expected, grid, point_layer, rou
 from streetmatch.core import api
 from streetmatch.core.errors import InputError
 from streetmatch.core.settings import Settings
-from streetmatch.core.streets import build, cache
+from streetmatch.core.streets import build, cache, topology
 
 
 def drive(streets, corners=ZIGZAG, **options):
@@ -45,6 +45,56 @@ def test_odd_geometries_are_read_and_counted():
     assert result.summary["streets"]["dropped"] == {"empty or not a line": 4}
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_arcs_and_measures_are_read(tmp_path):
+    x, y = ORIGIN
+    shapes = [
+        f"LINESTRING ZM ({x - 300} {y} 5 0,{x} {y} 5 1)",
+        f"MULTICURVE (CIRCULARSTRING ({x} {y},{x + 150} {y + 150},{x + 300} {y}))",
+    ]
+    pd.DataFrame({"WKT": shapes, "id": ["straight", "arc"]}).to_csv(tmp_path / "s.csv", index=False)
+    (tmp_path / "s.vrt").write_text(
+        '<OGRVRTDataSource><OGRVRTLayer name="s"><SrcDataSource relativeToVRT="1">s.csv'
+        "</SrcDataSource><LayerSRS>EPSG:32618</LayerSRS></OGRVRTLayer></OGRVRTDataSource>"
+    )
+    rows = cache.prepare(tmp_path / "s.vrt", Settings()).rows
+    assert rows["length_m"].tolist() == pytest.approx([300, 150 * np.pi], rel=0.002)
+
+
+def test_streets_as_wkt_need_a_crs_unless_they_are_in_degrees(tmp_path):
+    grid().to_csv(tmp_path / "metres.csv", index=False)
+    grid().to_crs(4326).to_csv(tmp_path / "degrees.csv", index=False, sep=";")
+    with pytest.raises(InputError, match="--streets-crs"):
+        drive(tmp_path / "metres.csv")
+    assert route_of(drive(tmp_path / "metres.csv", streets_crs=32618)) == expected(ZIGZAG)
+    assert route_of(drive(tmp_path / "degrees.csv")) == expected(ZIGZAG)
+
+
+def test_a_zipped_shapefile_may_lie_in_a_folder(tmp_path):
+    grid().to_file(tmp_path / "roads.shp")
+    with zipfile.ZipFile(tmp_path / "city.zip", "w") as archive:
+        for file in tmp_path.glob("roads.*"):
+            archive.write(file, f"city/{file.name}")
+    assert route_of(drive(tmp_path / "city.zip")) == expected(ZIGZAG)
+
+
+@pytest.mark.parametrize("wild", [(0, 0), (1e9, 5), (-73.9, 400)])
+def test_a_street_with_a_wild_vertex_is_dropped_and_counted(wild):
+    streets = grid().to_crs(4326)
+    long_road = shapely.segmentize(shapely.LineString([(-80, 40), (-75, 40)]), 0.5)
+    odd = [shapely.LineString([(-73.99, 40.73), wild]), long_road]
+    odd = gpd.GeoDataFrame({"id": ["wild", "long"]}, geometry=odd, crs=4326)
+    result = drive(pd.concat([streets, odd]))
+    assert route_of(result) == expected(ZIGZAG)
+    assert sum(result.summary["streets"]["dropped"].values()) == 1
+
+
+def test_too_much_street_is_refused(monkeypatch):
+    monkeypatch.setattr(topology, "MOST_STREET_KM", 5)
+    with pytest.raises(InputError, match="over 5 km long"):
+        drive(grid(6))
+
+
 def test_ends_that_miss_by_centimetres_connect():
     streets, rng = grid(), np.random.default_rng(0)
     streets.geometry = shapely.transform(
@@ -69,8 +119,9 @@ def test_lines_join_only_where_they_share_a_vertex_or_end(north, connects):
     assert result.routes["breaks"].item() == (0 if connects else 1)
 
 
-def test_a_street_stored_once_for_each_direction():
-    one = grid().assign(oneway=1)
+@pytest.mark.parametrize("oneway", [1, False], ids=["as one-way rows", "as OSMnx does"])
+def test_a_street_stored_once_for_each_direction(oneway):
+    one = grid().assign(oneway=oneway)
     other = one.assign(id=one["id"] + " back", geometry=one.reverse())
     corners = [(0.5, 1), (3.6, 1), (1.5, 1)]
     wanted = [(name if forward else f"{name} back", 1) for name, forward in expected(corners)]

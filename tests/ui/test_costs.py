@@ -147,6 +147,11 @@ def test_travel_times_are_learned_drawn_plotted_and_routed_by(dock):
     assert routes_on_map()["cheapest"]["length_m"] == pytest.approx(400, abs=20)
     assert dock.minimumSizeHint().width() <= 380 and dock.minimumSizeHint().height() <= 580
 
+    result = dock.workspace.review.layers.routes
+    for opened, shown, hidden in ((dock.trips_tab, result, layer), (tab, layer, result)):
+        open_tab(dock, opened)
+        assert shown in iface.mapCanvas().layers() and hidden not in iface.mapCanvas().layers()
+
 
 def test_fares_are_fitted_updated_saved_and_come_back_with_the_project(dock, tmp_path):
     tab = fit_fares(dock)

@@ -81,11 +81,6 @@ class FitLayer:
     def show_band(self, band: str) -> None:
         self.layer.setSubsetString(_of_band(band))
 
-    def set_visible(self, visible: bool) -> None:
-        if (node := QgsProject.instance().layerTreeRoot().findLayer(self.layer)) is not None:
-            node.setItemVisibilityChecked(visible)
-            node.setExpanded(visible)
-
     def held_out(self) -> list[list[Any]]:
         """Rows of trip id, observed, predicted and baseline: evenly picked, if there are many."""
         count = (self.summary["held_out"] or {}).get("trips", 0)
@@ -112,6 +107,12 @@ class FitLayer:
 def put_on_top(layer: QgsMapLayer) -> None:
     QgsProject.instance().addMapLayer(layer, False)
     QgsProject.instance().layerTreeRoot().insertLayer(0, layer)
+
+
+def set_visible(layer: QgsMapLayer, visible: bool) -> None:
+    if (node := QgsProject.instance().layerTreeRoot().findLayer(layer)) is not None:
+        node.setItemVisibilityChecked(visible)
+        node.setExpanded(visible)
 
 
 def _of_band(band: str) -> str:

@@ -14,7 +14,7 @@ from ...core.settings import Settings
 from ..folders import delete_geopackage, new_draft, scratch_folder
 from ..inputs import Snapshot, export_streets, refuse_open_file
 from ..jobs import Ask, InThread, Job, Runner, Stage
-from .fit_layer import FitLayer, drafts_folder
+from .fit_layer import FitLayer, drafts_folder, set_visible
 from .inputs import CostInputs
 
 
@@ -56,7 +56,7 @@ class Fits(QObject):
     def show(self, fit: FitLayer) -> None:
         self.current = fit
         for each in self.all:
-            each.set_visible(each is fit)
+            set_visible(each.layer, each is fit)
         self.changed.emit()
 
     def fit(self, inputs: CostInputs) -> None:

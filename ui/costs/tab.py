@@ -16,7 +16,7 @@ from ..dock.widgets import button, choice, column, confirmed, icon_button, row, 
 from ..inputs import Snapshot
 from ..results.workspace import Workspace
 from .fit_form import FitForm
-from .fit_layer import FitLayer
+from .fit_layer import FitLayer, set_visible
 from .fit_page import FitPage
 from .fits import Fits
 from .route_tool import remove_routes, route_layers
@@ -67,11 +67,22 @@ class CostsTab(QWidget):
     def layers(self) -> list[QgsVectorLayer]:
         return [*(fit.layer for fit in self.fits.all), *route_layers()]
 
+    def take_map(self, taken: bool) -> None:
+        """Costs and matched routes would cover one another, so the map follows the open tab."""
+        fit, review = self.fits.current, self._workspace.review
+        if not taken:
+            self._workspace.view.canvas.unsetMapTool(self.page.tool)
+        if fit is not None and (taken or review is not None):
+            for layer in (fit.layer, *route_layers()):
+                set_visible(layer, taken)
+            if review is not None:
+                review.layers.set_visible(not taken)
+
     def _show_fit(self) -> None:
         fits, current = self.fits.all, self.fits.current
         self.choice.clear()
         self.choice.addItems(
-            [f"Unsaved: {fit.path.stem}" if fit.is_draft else fit.path.name for fit in fits]
+            [f"Unsaved fit: {fit.path.stem}" if fit.is_draft else fit.path.name for fit in fits]
             or ["No fit yet"]
         )
         self.choice.setCurrentIndex(fits.index(current) if current else 0)
@@ -99,9 +110,7 @@ class CostsTab(QWidget):
 
     def _added(self, fit: FitLayer) -> None:
         remove_routes()
-        # The routes would cover the costs.
-        if self._workspace.review is not None:
-            self._workspace.review.layers.set_visible(False)
+        self.take_map(True)
         self.page.view.zoom_to(fit.layer.extent(), margin=1.05)
         if notes := fit.summary["notes"]:
             self.said.emit("done", "\n".join(notes))

@@ -137,6 +137,9 @@ class Dock(QgsDockWidget):
         self.match_tab.match_wanted.connect(self._match)
         self.match_tab.sample_wanted.connect(self._load_sample)
         self.match_tab.training_wanted.connect(self._open_training)
+        self.tabs.currentChanged.connect(
+            lambda index: self.costs_tab.take_map(self.tabs.widget(index) is self.costs_tab)
+        )
         self.costs_tab.said.connect(self.banner.say)
         self.costs_tab.fits.changed.connect(self._show_results)
         self.costs_tab.fits.routed.connect(self._show_results)

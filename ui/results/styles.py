@@ -17,6 +17,7 @@ from qgis.core import (
     QgsRendererCategory,
     QgsRendererRange,
     QgsRuleBasedRenderer,
+    QgsSimpleLineSymbolLayer,
     QgsSingleSymbolRenderer,
     QgsSymbolLayer,
     QgsVectorLayer,
@@ -112,11 +113,13 @@ def street_error(layer: QgsVectorLayer, names: Sequence[str]) -> None:
 
 def costs(layer: QgsVectorLayer, limits: Sequence[float], as_speeds: bool) -> None:
     """Classes of cost per kilometre, right of the way of travel. Grey was never driven."""
-    edges = sorted({float(f"{limit:.3g}") for limit in limits})
-    words = [f"{3600 / edge:.0f}" if as_speeds else f"{edge:g}" for edge in edges]
-    unit, first, last = ("km/h", "over", "under") if as_speeds else ("per km", "up to", "over")
-    between = [f"{a} to {b}" for a, b in zip(words, words[1:])]
-    titles = [f"{first} {words[0]}", *between, f"{last} {words[-1]}"]
+    if as_speeds:
+        speeds = sorted({max(round(3600 / limit), 1) for limit in limits})
+        edges = [3600 / speed for speed in reversed(speeds)]
+        titles = _spans(speeds, "km/h")[::-1]
+    else:
+        edges = sorted({float(f"{limit:.3g}") for limit in limits})
+        titles = _spans(edges, "per km")
     colours = [*_VIRIDIS[: len(edges)], _VIRIDIS[-1]]
     rules = [("trips = 0", _line("#b4b9bf", 0.25, 0.4), "Never driven")]
     for low, high, colour, title in zip((-1, *edges), (*edges, 1e300), colours, titles):
@@ -125,8 +128,10 @@ def costs(layer: QgsVectorLayer, limits: Sequence[float], as_speeds: bool) -> No
         arrows = _arrows(colour, 3.2, 0.55, _ARROWS_WITHIN_SCALE // 4)
         arrows.setPlacements(Qgis.MarkerLinePlacement.CentralPoint)
         symbol.appendSymbolLayer(arrows)
-        rules.insert(-1, (test, symbol, f"{title} {unit}"))
-    dots = QgsLineSymbol.createSimple({"color": "white", "offset": "0.55", "line_style": "dot"})
+        rules.insert(-1, (test, symbol, title))
+    dots = _line("white", 0.25, 0.55)
+    dashes = {"line_color": _INK, "line_width": "0.25", "offset": "0.55", "line_style": "dot"}
+    dots.appendSymbolLayer(QgsSimpleLineSymbolLayer.create(dashes))
     rules.append(("status = 'together'", dots, "Only driven together"))
     root = QgsRuleBasedRenderer.Rule(None)
     for test, symbol, title in rules:
@@ -201,6 +206,11 @@ def _categorize(layer: QgsVectorLayer, field: str, kinds: list[tuple[str, Any, s
 
 def _labels(limits: Sequence[int], unit: str) -> list[str]:
     return [*(f"up to {limit} {unit}" for limit in limits), f"over {limits[-1]} {unit}"]
+
+
+def _spans(edges: Sequence[float], unit: str) -> list[str]:
+    between = (f"{low:g} to {high:g}" for low, high in zip(edges, edges[1:]))
+    return [f"{span} {unit}" for span in (f"up to {edges[0]:g}", *between, f"over {edges[-1]:g}")]
 
 
 def _graduate(
