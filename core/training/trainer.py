@@ -44,7 +44,7 @@ class Trainer:
         self._run, self._request, self._progress = run, run.request(), progress
         self._at = checkpoints.Position()
         self._clocks = began, time.process_time()
-        self._validating_s = 0.0
+        self._validating_s, self._has_validated = 0.0, False
         options, settings = self._request.options, self._request.settings
         self._device = choose_device(settings.device)
         if settings.device == "cuda" and self._device == "cpu":
@@ -93,13 +93,14 @@ class Trainer:
         device = describe_device(self._device)
         run.record("training", step=at.step, device=device, baselines=self._baselines)
         run.record("stage", stage="Training")
-        if not run.best.exists():
-            self._validate()
-            # This one compiled kernels and followed an untrained model, so it foretells nothing.
-            at.preparing_s, self._validating_s = self._tick(), 0.0
+        if options.architecture == "lattice" and not run.best.exists():
+            self._validate()  # The model that it starts from may stay the best.
+            at.preparing_s = self._tick()
         rng = np.random.default_rng([options.seed, at.step])
         with closing(Stepper(self._learner, self._device, rng, self._note)) as stepper:
             self._take_steps(stepper)
+        if not run.best.exists():
+            raise Stopped
         return self._compare(is_stopped=self._done() < 1)
 
     def _take_steps(self, stepper: Stepper) -> None:
@@ -107,7 +108,7 @@ class Trainer:
         losses: list[float] = []
         reported = (self._tick(), at.fixes)
         save_at = at.seconds + _CHECKPOINT_EVERY_S / 10
-        validated_step, validated_done, validated_s = at.step, self._done(), at.seconds
+        validated_done, validated_s = self._done(), at.seconds
         while (done := self._done()) < 1 and not run.is_stop_requested():
             loss, fixes = stepper.step(at.step, done)
             losses.append(loss)
@@ -119,7 +120,7 @@ class Trainer:
                 losses, reported = [], (at.seconds, at.fixes)
             if validates:
                 self._validate()
-                validated_step, validated_done, validated_s = at.step, done, at.seconds
+                validated_done, validated_s = done, at.seconds
                 reported, save_at = (at.seconds, at.fixes), at.seconds
             if at.seconds >= save_at:
                 before = at.seconds
@@ -129,7 +130,7 @@ class Trainer:
         if losses:
             self._report(losses, *reported)
         checkpoints.save_checkpoint(run.checkpoint, self._learner, at)
-        if at.step > validated_step:
+        if at.step > max((row["step"] for row in run.status().validations), default=0):
             self._validate()
 
     def _done(self) -> float:
@@ -159,7 +160,8 @@ class Trainer:
             gpu_mb=gpu_mb,
             gpu_total_mb=gpu_total_mb,
         )
-        self._progress(done, f"loss {loss:.3f}, best validation mismatch {self._best:.4f}")
+        best = f", best validation mismatch {self._best:.4f}" if self._best < np.inf else ""
+        self._progress(done, f"loss {loss:.3f}{best}")
 
     def _validate(self) -> None:
         run, learner, before = self._run, self._learner, self._tick()
@@ -172,7 +174,9 @@ class Trainer:
         if is_best:
             self._best = about["training"]["validation_mismatch"] = mismatch
             checkpoints.write_whole(run.best, model_bytes(learner.network, about, arrays))
-        self._validating_s = self._tick() - before
+        # The first may have compiled kernels, and so foretells nothing.
+        self._validating_s = (self._tick() - before) * self._has_validated
+        self._has_validated = True
         when = {"step": self._at.step, "seconds": round(self._at.seconds, 1)}
         run.record("validation", **when, mismatch=round(mismatch, 5), is_best=is_best)
 

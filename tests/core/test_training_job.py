@@ -130,6 +130,14 @@ def test_a_stop_before_training_writes_no_model_and_can_be_resumed(model, run):
     assert train(model, resume=True)["steps"] > 0
 
 
+def test_a_job_that_dies_while_validating_its_last_step_does_so_when_resumed(model, run):
+    steps = train(model)["steps"]
+    log = run.folder / "progress.jsonl"
+    log.write_text(log.read_text().rpartition('{"event": "validation"')[0])
+    assert train(model, resume=True)["steps"] == steps
+    assert run.status().validations[-1]["step"] == steps
+
+
 def test_a_run_of_so_many_epochs_can_be_repeated(tmp_path):
     for name, seed in (("a", 0), ("b", 0), ("c", 1)):
         train(tmp_path / name, seed=seed)
