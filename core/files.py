@@ -9,7 +9,7 @@ import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
@@ -68,12 +68,15 @@ def read(
 
     The index holds the feature ids, which for a text table count its rows from 1.
     """
-    frames = list(pieces(source, what, pick, layer, text_format))
-    return frames[0] if len(frames) == 1 else pd.concat(frames)
+    return joined(list(pieces(source, what, pick, layer, text_format)))
 
 
 def pieces(
-    source: Source, what: str, pick: ColumnPicker, layer: str | None, text_format: TextFormat
+    source: Source,
+    what: str,
+    pick: ColumnPicker,
+    layer: str | None = None,
+    text_format: TextFormat = _PLAIN_TEXT,
 ) -> Iterator[pd.DataFrame]:
     """What `read` gives, in one or more pieces, so that a large file need never be held whole."""
     if isinstance(source, pd.DataFrame):
@@ -95,6 +98,38 @@ def pieces(
         is_unknown = "not recognized as" in str(error)
         cause = f"the file is damaged, or of an unknown format. {_FORMATS}" if is_unknown else error
         raise InputError(f"The {what} in {path} cannot be read: {cause}") from error
+
+
+def without_repeats(table: pd.DataFrame, names: Iterable[str | None]) -> pd.DataFrame:
+    """Hold each distinct text of these columns once, and not for every row."""
+    texts = [name for name in names if name and isinstance(table[name].dtype, pd.StringDtype)]
+    for name in texts:
+        table[name] = pd.Categorical.from_codes(*pd.factorize(table[name]))
+    return table
+
+
+def joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    if len(tables) == 1 or geometry_of(tables[0]) is not None:
+        return pd.concat(tables)
+    columns = {}
+    for name in tables[0]:
+        parts = [table[name] for table in tables]
+        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
+            columns[name] = _united([part.array for part in parts])
+        else:
+            columns[name] = pd.concat(parts).array
+    index = tables[0].index.append([table.index for table in tables[1:]])
+    return pd.DataFrame(columns, index, copy=False)
+
+
+def _united(parts: list[pd.Categorical]) -> pd.Categorical:
+    """pandas's own union would make a Python object of every text."""
+    place, texts = pd.factorize(pd.concat([part.categories.to_series() for part in parts]))
+    places = np.split(place.astype(np.int32), np.cumsum([len(part.categories) for part in parts]))
+    codes = [
+        np.append(own, np.int32(-1))[part.codes] for own, part in zip(places, parts, strict=False)
+    ]
+    return pd.Categorical.from_codes(np.concatenate(codes), texts)
 
 
 def existing_path(source: str | os.PathLike[str], what: str) -> Path:

@@ -2,45 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from .compiled import Array
 
-_WHOLE = r"^(-?\d+)\.0+$"
+_NUMBER = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
+# Thousands are set apart beyond doubt in 1,234.5 and 1.234,5 and 1 234.
+_GAP = "[ '\u00a0\u202f]"
+_GROUPED = rf"[-+]?\d{{1,3}}((,\d{{3}})+\.\d+|(\.\d{{3}})+,\d+|({_GAP}\d{{3}})+([.,]\d+)?)"
+_THOUSANDS = r"([.,]\d+$)|[^-+\d](\d{3})"
 
 
 def as_text(values: pd.Series) -> pd.Series:
     """Trimmed text, "" for nothing; ' 1', 1 and 1.0 are all "1"."""
-    return _cleaned(values, _WHOLE)
+    return by_value(values, _trimmed)
 
 
 def join_keys(values: pd.Series) -> pd.Series:
-    """What ids are joined on: 0037001 equals 37001."""
-    return _cleaned(values, _WHOLE, r"^0+(\d+)$")
+    """What ids are joined on: 0037001 equals 37001, and é is é however it is stored."""
+    return by_value(values, _key)
 
 
-def _cleaned(values: pd.Series, *patterns: str) -> pd.Series:
-    """Codes repeat, so each is cleaned once. Each pattern's group is what stays of its match."""
+def by_value(values: pd.Series, convert: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """Codes repeat, so each is converted once."""
     if values.dtype == object:
         values = values.astype("string[pyarrow]")
     code, distinct = pd.factorize(values, use_na_sentinel=False)
-    text = pd.Series(distinct).astype("string[pyarrow]").fillna("").str.strip()
-    for pattern in patterns:
-        text = text.str.replace(pattern, r"\1", regex=True)
-    return pd.Series(text.array.take(code), values.index, name=values.name)
+    return pd.Series(convert(pd.Series(distinct)).array.take(code), values.index, name=values.name)
+
+
+def _trimmed(values: pd.Series) -> pd.Series:
+    text = values.astype("string[pyarrow]").fillna("").str.strip()
+    return text.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
+
+
+def _key(values: pd.Series) -> pd.Series:
+    text = _trimmed(values).str.replace(r"^0+(\d+)$", r"\1", regex=True)
+    is_plain = pc.all(pc.string_is_ascii(pa.array(text))).as_py()
+    return text if is_plain else text.str.normalize("NFC")
 
 
 def places_of(wanted: pd.Series, known: pd.Series) -> Array:
     """The place of each wanted id among the known, or -1. An id spelled exactly alike wins."""
     places = np.full(len(wanted), -1)
-    for key in (join_keys, as_text):
-        place = pd.Series(np.arange(len(known)), key(known))
-        found = key(wanted).map(place[~place.index.duplicated()]).to_numpy(float, na_value=-1)
-        places = np.where(found >= 0, found, places).astype(np.int64)
+    for key in (as_text, join_keys):
+        if len(rest := np.flatnonzero(places < 0)):
+            found = pc.index_in(pa.array(key(wanted.iloc[rest])), pa.array(key(known)))
+            places[rest] = found.fill_null(-1)
     return places
 
 
@@ -56,10 +70,16 @@ def as_numbers(values: pd.Series) -> pd.Series:
     """Floats, NaN where a value is no number. A comma is a decimal mark."""
     if pd.api.types.is_numeric_dtype(values):
         return values.astype("float64")
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        numbers = np.append(as_numbers(values.cat.categories.to_series()), np.nan)
+        return pd.Series(numbers[values.cat.codes], values.index, name=values.name)
     text = values.astype("string[pyarrow]")
     with suppress(pa.ArrowInvalid):
         numbers = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
         return pd.Series(numbers, values.index, name=values.name)
-    text = text.str.strip().str.replace(",", ".", regex=False).str.replace("\u2212", "-")
-    is_number = text.str.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?").fillna(False)
+    text = text.str.strip().str.replace("\u2212", "-")
+    if (is_grouped := text.str.fullmatch(_GROUPED).fillna(False)).any():
+        text = text.mask(is_grouped, text.str.replace(_THOUSANDS, r"\1\2", regex=True))
+    text = text.str.replace(",", ".", regex=False)
+    is_number = text.str.fullmatch(_NUMBER).fillna(False)
     return text.where(is_number).astype("float64[pyarrow]").astype("float64")

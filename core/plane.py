@@ -74,11 +74,12 @@ def transform(x: Array, y: Array, source: pyproj.CRS, target: pyproj.CRS) -> tup
 
 
 def on_earth(lon: Array, lat: Array) -> Array:
-    return np.asarray((np.abs(lon) <= 360) & (np.abs(lat) <= 90))
+    return np.asarray((lon >= -360) & (lon <= 360) & (lat >= -90) & (lat <= 90))
 
 
 def crs_by_size(x: Array, y: Array) -> pyproj.CRS | None:
     """A text table names no CRS, but numbers this small are degrees."""
+    x, y = (values[:: len(x) // 100_000 + 1] for values in (x, y))
     is_small = (np.abs(x) <= 360) & (np.abs(y) <= 180)
     is_unknown = ~np.isfinite(x) | ~np.isfinite(y) | ((x == 0) & (y == 0))
     return WGS84 if (is_small & ~is_unknown).sum() >= (~is_small & ~is_unknown).sum() else None

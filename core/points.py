@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +47,12 @@ def read_points(source: files.Source, settings: Settings) -> Points:
             kept = [roles[role] for role in ("trip", "time", "date", "source_id") if role in roles]
             table = pd.DataFrame(piece[list(dict.fromkeys([*kept, *carried]))])
             repeating = {roles.get("trip"), *carried} - {roles.get("time"), roles.get("source_id")}
-            tables.append(_without_repeats(table, repeating))
+            tables.append(files.without_repeats(table, repeating))
     if not tables:
         raise InputError("The point layer has no features.")
-    table = _joined(tables)
+    table = files.joined(tables)
     del tables, piece
+    pa.default_memory_pool().release_unused()
     lon, lat = positions.on_earth()
 
     trip, trip_ids = np.zeros(len(table), np.int32), None
@@ -92,32 +93,13 @@ def _used_fields(names: list[str], settings: Settings) -> list[str]:
     return list(dict.fromkeys([*roles.values(), *_carried(names, settings), *others]))
 
 
-def _without_repeats(table: pd.DataFrame, names: Iterable[str | None]) -> pd.DataFrame:
-    """A trip's id is held once, and not for each of its points."""
-    texts = [name for name in names if name and isinstance(table[name].dtype, pd.StringDtype)]
-    for name in texts:
-        table[name] = pd.Categorical.from_codes(*pd.factorize(table[name]))
-    return table
-
-
-def _joined(tables: list[pd.DataFrame]) -> pd.DataFrame:
-    columns = {}
-    for name in tables[0]:
-        parts = [table[name] for table in tables]
-        if all(isinstance(part.dtype, pd.CategoricalDtype) for part in parts):
-            columns[name] = pd.api.types.union_categoricals(parts)
-        else:
-            columns[name] = pd.concat(parts).array
-    index = tables[0].index.append([table.index for table in tables[1:]])
-    return pd.DataFrame(columns, index, copy=False)
-
-
 class _Positions:
     """Gathers the coordinates of one piece after another."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._pieces: list[tuple[Array, Array]] = []
+        # These grow in place, where joining pieces would need twice the memory.
+        self._x, self._y = array("d"), array("d")
         self._crs: pyproj.CRS | None = None
         self._are_fields = False
         self._if_none = ""  # what to say if no point has coordinates
@@ -126,13 +108,15 @@ class _Positions:
         geometry, settings = files.geometry_of(piece), self._settings
         if geometry is not None and not (settings.x_field and settings.y_field):
             self._crs = geometry.crs
-            self._pieces.append(_coordinates(geometry.to_numpy()))
+            x, y = _coordinates(geometry.to_numpy())
             kinds = ", ".join(geometry[:1000].geom_type.dropna().unique()) or "empty"
-            advice = " If it is a track, save it as GPX, or use QGIS's 'Extract vertices'." * ("Line" in kinds)
+            advice = " If it is a track, save it as GPX, or use QGIS's 'Extract vertices'." * (
+                "Line" in kinds
+            )
             problem = f"The GPS layer must hold points, but its features are: {kinds}.{advice}"
         elif "x" in roles and "y" in roles:
             self._are_fields = True
-            self._pieces.append((_signed(piece, roles, "x"), _signed(piece, roles, "y")))
+            x, y = _signed(piece, roles, "x"), _signed(piece, roles, "y")
             problem = (
                 f"The fields '{roles['x']}' and '{roles['y']}' hold no coordinates as numbers; "
                 f"the first point has '{piece[roles['x']].iloc[0]}', '{piece[roles['y']].iloc[0]}'."
@@ -143,10 +127,11 @@ class _Positions:
                 f"({', '.join(map(str, piece.columns))}). Name them with --x-field and --y-field."
             )
         self._if_none = self._if_none or problem
+        self._x.frombytes(x.tobytes())
+        self._y.frombytes(y.tobytes())
 
     def on_earth(self) -> tuple[Array, Array]:
-        x, y = map(np.concatenate, zip(*self._pieces, strict=True))
-        self._pieces.clear()
+        x, y = np.frombuffer(self._x), np.frombuffer(self._y)
         if not (np.isfinite(x) & np.isfinite(y)).any():
             raise InputError(self._if_none)
         own = crs_by_size(x, y) if self._are_fields else self._crs
@@ -158,7 +143,8 @@ class _Positions:
             cause = "Longitude and latitude seem to be swapped." if swapped else "Check their CRS."
             raise InputError(f"No point has a place on Earth in the CRS '{crs.name}'. {cause}")
         # Receivers with no fix write 0, 0.
-        is_placed &= ((x != 0) | (y != 0)) & ((np.abs(lon) > 1e-7) | (np.abs(lat) > 1e-7))
+        is_placed &= (x != 0) | (y != 0)
+        is_placed &= (lon < -1e-7) | (lon > 1e-7) | (lat < -1e-7) | (lat > 1e-7)
         lon[~is_placed] = lat[~is_placed] = np.nan
         return lon, lat
 

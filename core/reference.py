@@ -12,7 +12,7 @@ import shapely
 from . import fields, files
 from .compiled import Array
 from .errors import InputError
-from .ids import as_ids, as_numbers, as_text, join_keys, places_of
+from .ids import as_ids, as_numbers, as_text, by_value, join_keys, places_of
 from .matching.decode import decode
 from .matching.lattice import LatticeBuilder
 from .matching.route import assemble
@@ -68,7 +68,8 @@ def read_routes(
 
     Those of the `extra` fields that a table has are kept in `rows`.
     """
-    frame = files.read(source, "routes", lambda names: list(_roles(names, extra).values()))
+    pieces = files.pieces(source, "routes", lambda names: list(_roles(names, extra).values()))
+    frame = files.joined([files.without_repeats(piece, list(piece)) for piece in pieces])
     roles = _roles(list(frame.columns), extra)
     geometry = files.geometry_of(frame)
     is_table = {"segment_id", "forward"} <= roles.keys()
@@ -80,7 +81,11 @@ def read_routes(
     if frame.empty:
         raise InputError("The file of routes holds no routes.")
     frame = frame.rename(columns={name: role for role, name in roles.items()})
-    groups = frame.groupby("matcher", sort=False) if "matcher" in frame else [("routes", frame)]
+    groups = (
+        frame.groupby("matcher", sort=False, observed=True)
+        if "matcher" in frame
+        else [("routes", frame)]
+    )
     read = _from_table if is_table else _from_lines
     return {str(matcher): read(rows, network) for matcher, rows in groups}
 
@@ -95,13 +100,21 @@ def _roles(names: list[str], extra: Sequence[str]) -> dict[str, str]:
 def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, Array, pd.Series]:
     trip, trip_ids = pd.factorize(frame["trip"], use_na_sentinel=False)
     keys = [as_numbers(frame[role]).to_numpy() for role in ("seq", "part") if role in frame]
-    order = np.lexsort((*keys, trip))
-    return frame.iloc[order], trip[order], as_ids(pd.Series(trip_ids))
+    if "seq" in frame and len(odd := frame[~np.isfinite(keys[0])]):
+        raise InputError(
+            f"The routes' field 'seq' must be a number, but trip {odd['trip'].iloc[0]} has "
+            f"'{odd['seq'].iloc[0]}'."
+        )
+    goes_on = np.diff(trip) == 0
+    if (np.diff(trip) < 0).any() or any((goes_on & (key[1:] < key[:-1])).any() for key in keys):
+        order = np.lexsort((*keys, trip))
+        frame, trip = frame.iloc[order], trip[order]
+    return frame, trip, as_ids(pd.Series(trip_ids))
 
 
 def _from_table(frame: pd.DataFrame, network: Network) -> KnownRoutes:
     frame, trip, trip_ids = _in_order(frame)
-    forward = as_text(frame["forward"]).str.lower().map(_FORWARD)
+    forward = by_value(frame["forward"], lambda codes: as_text(codes).str.lower().map(_FORWARD))
     if forward.isna().any():
         wrong = frame["forward"][forward.isna().to_numpy()].iloc[0]
         raise InputError(f"The routes' field 'forward' must be 1 or 0, not '{wrong}'.")
@@ -111,7 +124,8 @@ def _from_table(frame: pd.DataFrame, network: Network) -> KnownRoutes:
             f"Several streets have the id {street_keys[street_keys.duplicated()][0]}, so a table "
             "of routes is ambiguous. Choose a unique field with --segment-id-field."
         )
-    row = street_keys.get_indexer(join_keys(frame["segment_id"]))
+    code, ids = pd.factorize(frame["segment_id"], use_na_sentinel=False)
+    row = street_keys.get_indexer(join_keys(pd.Series(ids)))[code]
     if (row < 0).any():
         wrong = frame[row < 0].iloc[0]
         raise InputError(
@@ -121,7 +135,8 @@ def _from_table(frame: pd.DataFrame, network: Network) -> KnownRoutes:
     tokens = 2 * row + forward.to_numpy(np.int64)
     part = as_numbers(frame["part"]).fillna(0).to_numpy(np.int64) if "part" in frame else 0 * row
     goes_on = np.flatnonzero((np.diff(trip) == 0) & (np.diff(part) == 0))
-    gaps = goes_on[~_connects(network, tokens[goes_on], tokens[goes_on + 1])]
+    turn, turns = pd.factorize((tokens[goes_on] << 32) + tokens[goes_on + 1])
+    gaps = goes_on[~_connects(network, turns >> 32, turns & 0xFFFFFFFF)[turn]]
     if len(gaps):
         before, after = frame.iloc[gaps[0]], frame.iloc[gaps[0] + 1]
         raise InputError(

@@ -71,7 +71,10 @@ def _stamps(times: pd.Series, dates: pd.Series | None, order: str | None, trip: 
         return _Stamps(_since_1970(times), times.dt.tz is None)
     if pd.api.types.is_timedelta64_dtype(times):
         return _Stamps(np.array(times.dt.total_seconds()), False)
-    sample = as_text(times.iloc[:: len(times) // _SAMPLE + 1])
+    # Picking by a mask spares Arrow from joining a large column's pieces.
+    is_sampled = np.zeros(len(times), bool)
+    is_sampled[:: len(times) // _SAMPLE + 1] = True
+    sample = as_text(times[is_sampled])
     sample = sample[~sample.isin(_MISSING)]
     if as_numbers(sample).notna().mean() > 0.5 if len(sample) else times.dtype.kind in "iuf":
         numbers = as_numbers(times).to_numpy(copy=True)
@@ -119,8 +122,9 @@ def _midnights(dates: pd.Series, order: str | None) -> Array:
     code, days = pd.factorize(dates, use_na_sentinel=False)
     text = as_text(pd.Series(days)).str.replace(r"[T ]\d\d?:\d\d.*$", "", regex=True)
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
-    text = text.mask(text.str.fullmatch(r"\d*"), "?")
-    return np.asarray(_from_text(text + " 00:00", order).seconds[code])
+    serial = as_numbers(text.where(text.str.fullmatch(r"[345]\d{4}"))).to_numpy()
+    seconds = _from_text(text.mask(text.str.fullmatch(r"\d*"), "?") + " 00:00", order).seconds
+    return np.asarray(np.fmax(seconds, (serial - _SPREADSHEET_EPOCH_DAYS) * _DAY_S)[code])
 
 
 def _from_iso(times: pd.Series) -> _Stamps | None:

@@ -84,6 +84,7 @@ def read_trips(source: files.Source, settings: Settings) -> Trips:
 
 
 def group_into_trips(points: Points) -> Trips:
+    """Takes over the points' columns, and sorts them in place."""
     trip, seconds, notes = points.trip, points.seconds, []
     trip_ids = pd.Series([1], dtype="Int64") if points.trip_ids is None else points.trip_ids
     if points.trip_ids is None:
@@ -106,7 +107,9 @@ def group_into_trips(points: Points) -> Trips:
     table.insert(0, "trip_id", trip_ids, allow_duplicates=True)
     table = table.loc[:, ~table.columns.duplicated()]
     role = np.where(is_invalid, np.int8(INVALID), np.int8(ORDINARY))
-    lon, lat, seconds, role = (column[order] for column in (points.lon, points.lat, seconds, role))
+    lon, lat = points.lon, points.lat
+    for column in (lon, lat, seconds, role):
+        column[:] = column[order]
     source_id = pd.Series(points.source_id.array.take(order), copy=False)
     return Trips(table, start, lon, lat, seconds, role, source_id, tuple(notes))
 

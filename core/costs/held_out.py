@@ -10,13 +10,14 @@ import pandas as pd
 from ..compiled import Array
 from .observations import Observations
 
-_BASELINE_ROUNDS = 50
+_BASELINE_ROUNDS, _BASELINE_TRIPS = 50, 100_000
 
 
 def fit_baseline(seen: Observations, is_used: Array, intercept: bool) -> tuple[float, float]:
     """The cost of a metre, and of a trip, that give the least absolute error on whole trips."""
     trip = np.unique(seen.trip[is_used], return_inverse=True)[1]
     total, length_m = (np.bincount(trip, column[is_used]) for column in (seen.total, seen.length_m))
+    total, length_m = (column[:: len(total) // _BASELINE_TRIPS + 1] for column in (total, length_m))
     design = np.column_stack([length_m, np.full(len(total), float(intercept))])
     weight, least = np.ones(len(total)), 1e-6 * np.abs(total).mean() + 1e-300
     for _ in range(_BASELINE_ROUNDS):

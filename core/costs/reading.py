@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -38,7 +39,7 @@ class Trips(NamedTuple):
     def lots(self) -> Array:
         """A number for each trip that depends on nothing but its id."""
         keys = self.labels.assign(trip_id=join_keys(self.labels["trip_id"]))
-        return np.asarray(pd.util.hash_pandas_object(keys, index=False))
+        return np.asarray(pd.util.hash_pandas_object(keys, index=False, categorize=False))
 
     def oldest_first(self) -> Trips:
         start_s = pd.Series(self.seen.start_s).groupby(self.seen.trip).min()
@@ -60,7 +61,9 @@ class Paths:
         self._matcher = next(iter(found))
         self._known: KnownRoutes = found[self._matcher]
         self.notes = [f"The routes are the {self._matcher}'s."] if len(found) > 1 else []
-        self._rows = pd.DataFrame() if self._known.rows is None else self._known.rows
+        rows = self._known.rows
+        self._rows = pd.DataFrame() if rows is None else rows[[*set(extra) & set(rows)]]
+        self._known = replace(self._known, rows=None)
         self._trip, self._token = owners_of(self._known.routes.start), self._known.routes.tokens
         self._length_m = self._driven_m()
 

@@ -34,7 +34,7 @@ def read_totals(
             raise InputError(f"The {column.name} of trip {trip} is '{value}', {why}")
 
     is_odd = ~np.isfinite(values) & ~text.str.lower().isin(_MISSING)
-    refuse(is_odd, "which is no plain number. Leave out units and thousands separators.")
+    refuse(is_odd, "which is no plain number. Leave out any units.")
     if not pd.api.types.is_numeric_dtype(column):
         refuse(_may_be_thousands(column), "which may be in thousands. Leave out such separators.")
     if options.rating is not None:
@@ -50,5 +50,5 @@ def _may_be_thousands(column: pd.Series) -> Array:
     text = column.astype("string[pyarrow]").fillna("").str.strip()
     is_grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}").to_numpy(bool)
     has_comma = text.str.contains(",", regex=False).to_numpy(bool)
-    commas_are_decimal = (has_comma & ~is_grouped).any()
+    commas_are_decimal = (text.str.contains(r",\d+$").to_numpy(bool) & ~is_grouped).any()
     return np.asarray(is_grouped & (has_comma != commas_are_decimal))

@@ -66,7 +66,7 @@ def drivable_rows(frame: pd.DataFrame, settings: Settings) -> StreetRows:
     rows["direction"] = "both"
     if "oneway" in rows:
         rows["direction"], reading = read_directions(
-            rows["oneway"], roles["oneway"], settings.oneway_codes, is_lion
+            rows["oneway"].where(is_line), roles["oneway"], settings.oneway_codes, is_lion
         )
 
     for_cars = (rows["direction"] != "closed").to_numpy(bool)

@@ -1,33 +1,28 @@
 """Time a million observations on 100,000 segments: `python tests/benchmarks/costs_scale.py`.
 
-The streets are a grid and the trips are simulated. The time runs from the observations in memory
-to costs with their uncertainty and held-out error. An argument sets the blocks in an observation.
+The streets are a grid. Each simulated trip is ten blocks long and has one total. They are written
+as files, and `streetmatch costs` runs on them in a process of its own.
 """
 
-# ruff: noqa: E402
-
-import resource
-import runpy
+import os
+import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 import shapely
 
-runpy.run_path(str(Path(__file__).parents[2] / "core" / "launch.py"))["import_package"]()
-
-from streetmatch.core.costs import held_out
-from streetmatch.core.costs.cells import Cells
-from streetmatch.core.costs.directed import describe
-from streetmatch.core.costs.fit import fit
-from streetmatch.core.costs.observations import Observations, share_matrix
-from streetmatch.core.costs.options import TIME, CostOptions
-from streetmatch.core.settings import Settings
-from streetmatch.core.streets.cache import prepare
-
-SIDE, BLOCK_M, OBSERVATIONS, LEGS = 159, 100.0, 1_000_000, 20
+LAUNCH = Path(__file__).resolve().parents[2] / "core" / "launch.py"
+COMMAND = (
+    f"import runpy; runpy.run_path({str(LAUNCH)!r})['import_package']();"
+    "from streetmatch.core.cli import main; main()"
+)
+SIDE, BLOCK_M, TRIPS, BLOCKS = 159, 100.0, 1_000_000, 10
 STEPS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 random = np.random.default_rng(0)
 
@@ -55,38 +50,26 @@ def walks(trips, blocks):
     return tokens
 
 
-def observations(streets, blocks):
-    tokens = walks(OBSERVATIONS // LEGS, LEGS * blocks).reshape(OBSERVATIONS, blocks)
+def write_inputs(folder):
+    streets, tokens, trip = grid(), walks(TRIPS, BLOCKS), np.arange(TRIPS)
     by_street = random.lognormal(0, 0.3, 2 * SIDE)[streets["name"]].repeat(2)
     cost = 9 * by_street * random.lognormal(0, 0.2, len(by_street))
-    total = cost[tokens].sum(axis=1) * random.lognormal(0, 0.2, OBSERVATIONS)
+    total = cost[tokens].sum(axis=1) * random.lognormal(0, 0.2, TRIPS)
     total[::1000] += 3600
-    row = np.arange(OBSERVATIONS)
-    shape = OBSERVATIONS, len(cost)
-    shares = share_matrix(row.repeat(blocks), tokens.ravel(), np.ones(tokens.size), *shape)
-    length_m = np.full(OBSERVATIONS, blocks * BLOCK_M)
-    return Observations(shares, total, length_m, row // LEGS, np.full(OBSERVATIONS, np.nan)), cost
+    streets.to_file(folder / "streets.gpkg")
+    steps = {"trip_id": trip.repeat(BLOCKS), "seq": np.tile(np.arange(BLOCKS), TRIPS)}
+    steps |= {"id": tokens.ravel() // 2, "forward": tokens.ravel() % 2}
+    pyarrow.csv.write_csv(pa.table(steps), folder / "routes.csv")
+    pyarrow.csv.write_csv(pa.table({"trip_id": trip, "s": total.round(1)}), folder / "totals.csv")
 
 
-blocks = int(sys.argv[1]) if sys.argv[1:] else 10
-streets = grid()
-network = prepare(streets, Settings())
-seen, truth = observations(streets, blocks)
-began, began_cpu = time.perf_counter(), time.process_time()
-cells = Cells(describe(network), CostOptions())
-seen = cells.gather(seen, "UTC")
-fitted = fit(
-    cells,
-    seen,
-    random.random(OBSERVATIONS // LEGS),
-    TIME,
-    lambda done, stage: print(f"{time.process_time() - began_cpu:5.1f} s  {stage}"),
-)
-print(
-    f"{OBSERVATIONS:,} observations of {blocks} blocks on {(fitted.state.trips > 0).sum():,} "
-    f"directed segments: {time.perf_counter() - began:.1f} s, "
-    f"{time.process_time() - began_cpu:.1f} s of CPU, "
-    f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB at the peak"
-)
-print(f"mean error of a segment: {np.abs(fitted.state.cost[:-1] / truth - 1).mean():.1%}")
-print(held_out.summarise(fitted.held_out))
+with tempfile.TemporaryDirectory() as folder:
+    write_inputs(Path(folder))
+    arguments = ["costs", "streets.gpkg", "routes.csv", "--totals", "totals.csv", "-o", "out.gpkg"]
+    began = time.perf_counter()
+    child = subprocess.Popen([sys.executable, "-c", COMMAND, *arguments, "--quiet"], cwd=folder)
+    used = os.wait4(child.pid, 0)[2]
+    print(
+        f"{time.perf_counter() - began:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of CPU, "
+        f"{used.ru_maxrss / 1e6:.2f} GB at the peak"
+    )

@@ -58,6 +58,7 @@ def test_totals_as_a_spreadsheet_saves_them_give_the_same_costs(town, tmp_path, 
     [
         ("trip_id,fare\n0,$4", "The fare of trip 0 is '$4', which is no plain number"),
         ('trip_id,fare\n0,9.5\n1,"1,250"', "'1,250', which may be in thousands"),
+        ('trip_id,fare\n0,"1,900.5"\n1,"1,250"', "'1,250', which may be in thousands"),
         ("trip_id;fare\n0;9,5\n1;1.250", "'1.250', which may be in thousands"),
         ("trip_id,fare\n0,4\n0,5", "an earlier row gives it another"),
         ("trip_id,fare,tip\n0,4,1", "--totals-field"),

@@ -10,6 +10,7 @@ from plans import START, ZIGZAG, along, expected, grid, point_layer, route_of
 
 from streetmatch.core import api, limits, text_tables, trips
 from streetmatch.core.errors import InputError
+from streetmatch.core.ids import as_numbers, places_of
 from streetmatch.core.settings import Settings
 from streetmatch.core.times import read_seconds
 
@@ -105,6 +106,22 @@ def test_spellings_of_time(values, options):
     assert seconds - START.timestamp() == pytest.approx([0, 5], abs=0.01)
 
 
+def test_spellings_of_numbers():
+    clear = ["-1234.5", " -1234,5", "\u22121,234.5", "-1.234,5", "-1\u00a0234,50", "-1.2345e3"]
+    assert as_numbers(pd.Series(clear)).tolist() == [-1234.5] * 6
+    assert as_numbers(pd.Series(["1 234 567", "1,234", "1.234"])).tolist() == [
+        1234567,
+        1.234,
+        1.234,
+    ]
+    assert as_numbers(pd.Series(["", "1,2,3", "\uff11", "9 N", None])).isna().all()
+
+
+def test_ids_join_whatever_their_zeros_and_accents():
+    wanted, known = ["007", "7", "8.0", "Jose\u0301", "x"], ["7", "007", "08", "Jos\u00e9"]
+    assert places_of(pd.Series(wanted), pd.Series(known)).tolist() == [1, 0, 2, 3, -1]
+
+
 def test_the_hour_that_repeats_keeps_its_order():
     times = pd.Series(
         [f"2024-11-03 {clock}" for clock in ("00:50", "01:20", "01:50", "01:20", "01:50", "02:20")]
@@ -124,6 +141,7 @@ def test_one_trip_does_not_move_another_through_the_hour_that_repeats():
         ("2024-03-14", ["08:00:00", "08:01:05"]),
         ("14.03.2024", ["8:00", "9:01:05+01:00"]),
         (pd.Timestamp("2024-03-14"), ["8:00:00 AM", "8:01:05 AM"]),
+        (45365, ["08:00:00", "08:01:05"]),
         (20240314, [80000, 80105]),
         ("2024/03/14", [28800, 28865]),
         ("2024-03-14", [1 / 3, 1 / 3 + 65 / 86400]),
