@@ -22,6 +22,7 @@ from .settings import Settings
 # Imported on demand, so that a missing library is reported and saving does not wait for torch.
 _COMMANDS = {
     "start": (".engine", "start"),
+    "try_seq2seq": (".engine", "try_seq2seq"),
     "match": (".review.jobs", "match"),
     "evaluate": (".review.jobs", "evaluate"),
     "adopt": (".review.jobs", "adopt"),
@@ -46,11 +47,19 @@ def start() -> dict[str, Any]:
     return {"device": describe_device(), "Python": platform.python_version(), **versions}
 
 
+def try_seq2seq() -> None:
+    from ..models.about import SAMPLE_SEQ2SEQ
+    from .job import SAMPLE, match_in_memory
+
+    match_in_memory(SAMPLE, SAMPLE, Settings(model=str(SAMPLE_SEQ2SEQ)))
+
+
 def check() -> None:
-    reply = answer({"command": "start", "arguments": {}}, lambda fraction, stage: None)
-    if "error" in reply:
-        sys.exit(reply["error"])
-    print(reply["result"]["device"])
+    """Set-up's last step. It also compiles what only the paper's models use."""
+    for command in ("start", "try_seq2seq"):
+        reply = answer({"command": command, "arguments": {}}, lambda fraction, stage: None)
+        if "error" in reply:
+            sys.exit(reply["error"])
 
 
 def serve() -> None:

@@ -72,7 +72,10 @@ def _test(part: str, version: str, for_pytest: list[str]) -> int:
     if part == "install":
         chosen, variables = ["-m", "install", "-s"], {"PLUGIN_ZIP": str(write_zip(_ZIP))}
     paths = [] if any(Path(word.split("::")[0]).exists() for word in for_pytest) else ["tests/ui"]
-    arguments = json.dumps(["-q", *chosen, *paths, *for_pytest])
+    # A dialog that nobody answers would hold the run for ever.
+    limit = ["-o", "faulthandler_timeout=3600" if chosen else "faulthandler_timeout=600"]
+    limit += ["-o", "faulthandler_exit_on_timeout=true"]
+    arguments = json.dumps(["-q", *limit, *chosen, *paths, *for_pytest])
     return _run_headless(
         _SCRIPTS / "run_pytest.py",
         version,

@@ -33,6 +33,14 @@ def update(store: Store, trip_ids: list[Any]) -> None:
         store.replace("disagreements", _described(segments, stretches), trip_id=batch)
 
 
+def find_all(store: Store) -> None:
+    """Most trips' routes agree, which SQLite sees without handing their rows over."""
+    way = "group_concat(segment_id || ' ' || forward) FILTER (WHERE matcher {} 'hmm')"
+    differ = f"{way.format('=')} IS NOT {way.format('<>')}"
+    trips = store.run(f"SELECT trip_id FROM segments GROUP BY trip_id HAVING {differ}")  # nosec B608
+    update(store, [trip_id for (trip_id,) in trips])
+
+
 def partings(segments: pd.DataFrame) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each stretch, the rows of the model's way and of the HMM's. One may have none."""
     directed = 2 * pd.factorize(segments["segment_id"])[0] + segments["forward"].to_numpy(int)

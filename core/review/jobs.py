@@ -84,4 +84,4 @@ def evaluate(
 
 def _prepare(store: Store, streets: str | None) -> None:
     tables.add_to(store, streets and Path(streets).name)
-    disagreements.update(store, tables.trip_ids(store))
+    disagreements.find_all(store)

@@ -1,4 +1,4 @@
-"""Time the dock: `python3 dev.py script tests/ui/benchmark_dock.py`. Run the demo once first."""
+"""Time the dock: `python3 dev.py script tests/ui/benchmark_dock.py`."""
 
 import os
 import statistics
@@ -6,11 +6,11 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent))
 
+import numpy as np
 from driving import (
     LEFT,
     PLAIN,
@@ -24,6 +24,7 @@ from driving import (
     pixel_on_map,
     start_plugin,
     wait_for_map,
+    wait_until,
 )
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt, QTimer
@@ -42,21 +43,24 @@ cut.to_file(output, use_arrow=True)
 """
 
 
+def clocks():
+    """The time, and the CPU time of the window's thread, which a busy machine does not stretch."""
+    return time.perf_counter(), time.thread_time()
+
+
 @contextmanager
 def timed(what):
     """Print how long the block takes, and the longest that the window went unanswered in it."""
-    ticks, timer = [time.perf_counter()], QTimer(interval=5)
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    ticks, timer = [clocks()], QTimer(interval=5)
+    timer.timeout.connect(lambda: ticks.append(clocks()))
     timer.start()
     yield
     iface.mainWindow().repaint()
-    ticks.append(time.perf_counter())
+    ticks.append(clocks())
     timer.stop()
-    freeze = max(later - earlier for earlier, later in pairwise(ticks))
-    print(
-        f"{what:<52} {ticks[-1] - ticks[0]:7.3f} s   longest freeze {freeze * 1000:4.0f} ms",
-        flush=True,
-    )
+    freeze, of_cpu = 1000 * np.diff(ticks, axis=0).max(axis=0)
+    took = f"{what:<52} {ticks[-1][0] - ticks[0][0]:7.3f} s"
+    print(f"{took}   longest freeze {freeze:4.0f} ms ({of_cpu:.0f} ms of CPU)", flush=True)
 
 
 def made_trips(count):
@@ -96,6 +100,7 @@ dock.match_tab.reference.setLayer(None)
 dock.match_tab.keep_edits.setChecked(False)
 few = made_trips(20)
 wait_for_map()
+wait_until(lambda: dock.engine.description)  # It compiles, as set-up would have.
 dock.engine.stop()
 for what in ("engine not running", "warm", "warm", "warm"):
     with timed(f"Match to routes drawn, 20 trips, {what}"):

@@ -18,6 +18,7 @@ from driving import (
     pixel_on_map,
     start_plugin,
     wait_for_map,
+    wait_until,
 )
 from qgis.PyQt.QtCore import QRect
 from qgis.PyQt.QtTest import QTest
@@ -81,4 +82,17 @@ for share in (0.3, 0.72):
     QTest.mouseClick(canvas.viewport(), LEFT, PLAIN, corner * share)
 assert finish(dock) is None
 shoot("costs")
+
+click(open_tab(dock, dock.first_page).currentWidget().train_button)
+dialog = dock.training_dialog
+pick(dialog.form.labels, "Simulated trips")
+dialog.form.simulated_trips.setValue(300)
+dialog.form.minutes.setValue(1)
+dialog.form.name.setText("Sample district")
+pause(100)
+dialog.grab().save(str(FOLDER / "training-form.png"))
+click(dialog.start)
+wait_until(dialog.resuming.isVisible)
+pause(300)
+dialog.grab().save(str(FOLDER / "training.png"))
 dock.engine.stop()

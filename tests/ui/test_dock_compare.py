@@ -126,6 +126,22 @@ def test_selection_is_shared_both_ways_and_a_click_zooms(dock):
     assert [line.data() for line in tab.view.selectionModel().selectedRows()] == ["b"]
 
 
+def test_a_crowded_result_is_drawn_plainly_and_a_large_selection_is_listed(dock):
+    rows = [row for trip in range(1100) for row in fixes_along(trip, trip % 5)[:2]]
+    points = add_layer(
+        f"Point?crs={CRS}&field=trip_id:integer&field=time:string&field=v:string", "Many", rows
+    )
+    review, tab = match(dock, grid_streets(), points), dock.trips_tab
+    rules = review.layers.routes.renderer().rootRule().children()
+    assert [rule.label() for rule in rules if rule.isScaleOK(1000)] == ["Transformer", "HMM"]
+    assert [rule.symbol().symbolLayerCount() for rule in rules if rule.isScaleOK(20_000)] == [1, 1]
+
+    review.layers.routes.selectByExpression("trip_id % 20 > 0")
+    assert (tab.filter.currentText(), tab.model.rowCount()) == ("Selected", 1045)
+    review.layers.routes.removeSelection()
+    assert tab.model.rowCount() == 1100
+
+
 def test_odd_ids_stay_text_everywhere(dock, tmp_path):
     ids = ["=1+1", "O'Neil|layername=x", '<b>"é"</b>\\', "007", NULL]
     review = match(dock, grid_streets(), grid_points(*ids))

@@ -7,6 +7,7 @@ from driving import (
     click,
     column_of,
     feature,
+    finish,
     fixes_along,
     grid_points,
     grid_streets,
@@ -52,6 +53,29 @@ def test_the_sample_is_recognised_matched_and_drawn_in_both_colours(dock):
     image = iface.mapCanvas().grab().toImage()
     drawn = {image.pixel(x, y) for x in range(image.width()) for y in range(0, image.height(), 5)}
     assert {QColor("#0072b2").rgb(), QColor("#e69f00").rgb()} <= drawn
+
+
+def test_the_samples_seq2seq_matches_at_once_under_its_own_name(dock):
+    pick(dock.match_tab.model, "Seq2seq for the sample")
+    review = match_sample(dock)
+
+    legend = [category.label() for category in review.layers.routes.renderer().categories()]
+    assert legend == ["Seq2seq", "HMM"]
+    assert set(column_of(review.layers.routes, "matcher")) == {"seq2seq", "hmm"}
+    headings = {" ".join(column.heading) for column in review.table.columns()}
+    assert "Mismatch accuracy Seq2seq" in headings
+    assert not any("Transformer" in heading for heading in headings)
+
+    click(open_tab(dock, dock.review_tab).next)
+    lengths = review.table.of_each_matcher("length_m").copy()
+    click(dock.review_tab.verify)
+    dock.review_tab.verify_menu.actions()[0].trigger()
+    dock.review_tab.verify_menu.close()
+    assert finish(dock) is None
+    assert review.table.values("mismatch", "seq2seq", "accuracy")[review.selected[0]] == 0
+    assert review.table.of_each_matcher("length_m") == pytest.approx(lengths)
+
+    assert "trained on" in try_match(dock, grid_streets(), grid_points())
 
 
 def test_qgis_imports_none_of_the_engines_libraries(dock):

@@ -16,6 +16,7 @@ from driving import (
     wait_until,
 )
 from qgis.core import (
+    QgsApplication,
     QgsCoordinateReferenceSystem,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
@@ -92,6 +93,31 @@ def test_a_model_chains_match_into_evaluate(dock):
     assert set(column_of(scores, "matcher")) == {"transformer", "hmm"}
     assert set(column_of(scores, "kind")) == {"accuracy"}
     assert 0.8 < sum(column_of(scores, "jaccard")) / scores.featureCount() <= 1
+
+
+def test_batch_mode_writes_a_file_for_each_row(dock, tmp_path):
+    from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
+
+    streets = grid_streets().id()
+    rows = [
+        {
+            "STREETS": streets,
+            "POINTS": grid_points(trip).id(),
+            "MATCHER": 2,
+            "ROUTES": str(tmp_path / f"{trip}.gpkg"),
+        }
+        for trip in "ab"
+    ]
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("streetmatch:match")
+    dialog, ended = BatchAlgorithmDialog(algorithm), []
+    dialog.createSummaryTable = lambda results, errors: ended.append(errors)
+
+    dialog.execute(rows)
+
+    wait_until(lambda: ended)
+    dialog.close()
+    assert ended == [[]]
+    assert [column_of(QgsVectorLayer(row["ROUTES"]), "trip_id") for row in rows] == [["a"], ["b"]]
 
 
 def test_bad_input_is_a_processing_error_that_names_the_cause(dock):

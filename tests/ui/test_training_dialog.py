@@ -116,7 +116,6 @@ def test_a_job_outlives_the_dialog_stops_resumes_and_its_model_matches(dock):
     assert "ndre bydel.safetensors" in recorded
 
 
-@pytest.mark.skip(reason="seq2seq")
 @pytest.mark.skipif(os.name != "posix", reason="kills the job with a signal")
 def test_a_killed_seq2seq_job_resumes_and_its_model_refuses_other_streets(
     dock, monkeypatch, tmp_path
@@ -149,9 +148,10 @@ def test_a_killed_seq2seq_job_resumes_and_its_model_refuses_other_streets(
     click(open_tab(dock, dock.first_page).currentWidget().sample_button)
     assert "trained on" in try_match(dock)
 
+    open_dialog(dock)
     discard = QMessageBox.StandardButton.Discard
     QTimer.singleShot(50, lambda: QApplication.activeModalWidget().button(discard).click())
-    click(open_dialog(dock).delete)
+    click(dialog.delete)
     assert dialog.runs.count() == 1
     dialog.hide()
     assert "seq2seq 1.safetensors" in try_match(dock)

@@ -31,6 +31,7 @@ class MetricsTable(QTableWidget):
         spare = (self.viewport().width() - sum(needed)) // len(needed)
         for section, width in enumerate(needed):
             self.setColumnWidth(section, width + spare)
+        self._fit_height()
 
     def fill(self, lines: Mapping[str, Mapping[str, float]]) -> None:
         self.setRowCount(len(lines))
@@ -40,5 +41,8 @@ class MetricsTable(QTableWidget):
                 cell = QTableWidgetItem(f"{figures[name]:.3f}".replace("nan", ""))
                 cell.setTextAlignment(Qt.AlignmentFlag.AlignCenter)
                 self.setItem(down, across, cell)
+        self._fit_height()
+
+    def _fit_height(self) -> None:
         heading = self.horizontalHeader().sizeHint().height()
-        self.setFixedHeight(heading + self.verticalHeader().length() + 4)
+        self.setFixedHeight(heading + self.verticalHeader().length() + 2 * self.frameWidth() + 2)

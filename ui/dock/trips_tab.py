@@ -30,7 +30,7 @@ _FILTERS = {
     "Verified": lambda table: table.values("verified") > 0,
     "Not verified": lambda table: table.values("verified") == 0,
 }
-_SELECTED = "Selected"
+_SELECTED, _MOST_MARKED = "Selected", 1000
 _MARGIN_PX, _ARROW_PX = 10, 36
 
 
@@ -88,6 +88,20 @@ class TripsTab(ResultTab):
             self.summary.setColumnWidth(section, widest)
 
     def show_selection(self) -> None:
+        if self.review is None or self._syncing:
+            return
+        selected, is_listed = self.review.selected, self.filter.currentData() == _SELECTED
+        if is_listed and not len(selected):
+            self.filter.setCurrentIndex(0)
+        elif is_listed:
+            self._arrange()
+        elif _MOST_MARKED < len(selected) < len(self.review.table.trip_ids):
+            # Qt is slow to mark thousands of scattered lines, and nobody could find them.
+            self.filter.setCurrentText(_SELECTED)
+        else:
+            self._mark_selection()
+
+    def _mark_selection(self) -> None:
         if self.review is None or self._syncing:
             return
         selection = self.model.selection_of(self.review.selected)
@@ -152,7 +166,7 @@ class TripsTab(ResultTab):
         header.setSortIndicator(keys.index(by) + 1 if by in keys else 0, order)
         header.blockSignals(False)
         self.view.verticalScrollBar().setValue(scrolled)
-        self.show_selection()
+        self._mark_selection()
 
     def _select_on_map(self) -> None:
         if self.review is not None and not self._syncing:

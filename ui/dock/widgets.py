@@ -166,6 +166,7 @@ class OneLine(QLabel):
     def say(self, text: str) -> None:
         self.full_text = text
         self.setText(self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.width()))
+        self.setToolTip("" if self.text() == text else f"<p>{escape(text)}</p>")
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.say(self.full_text)

@@ -47,6 +47,8 @@ class TripPlot(PlotFrame):
                 )
             plot.setYRange(0, top, padding=0.08)
             plot.setLimits(xMin=0.5, xMax=max(count, 1) + 0.5)
+            # Fixes are counted, so a short trip must not get ticks between them.
+            plot.getAxis("bottom").setTickSpacing(*((1, 1) if count < 12 else ()))
         self.plots[0].setXRange(0.5, max(count, 1) + 0.5, padding=0)
 
     def mark(self, fix: int | None) -> None:

@@ -93,6 +93,8 @@ class Review(QObject):
         else:
             earlier = (key for key in reversed(keys) if self._stretch and key < self._stretch)
             self._stretch = next(earlier, keys[-1])
+        if self.layers.summary_shown():
+            self.layers.show_summary(None)
         self.alone = True
         self.select([self.table.row_of[stretches[self._stretch]]])
         feature = self.reader.table("disagreements").getFeature(self._stretch[1])

@@ -32,6 +32,7 @@ _HEAT = ("#fed976", "#fd9a42", "#f0512a", "#bd0026", "#5c0020")
 _FIX = "make_point(fix_x, fix_y)"
 _BY_MATCHER = f"if(matcher = 'hmm', '{matchers.HMM_COLOUR}', '{matchers.MODEL_COLOUR}')"
 _ARROWS_WITHIN_SCALE = 40_000
+_MOST_IN_DETAIL, _DETAIL_WITHIN_SCALE = 2000, 5000
 _INK = "#1a1a1a"
 # Both routes lie right of the way of travel, so that out and back stay apart too.
 _OFFSETS = (0.5, 1.25)
@@ -41,6 +42,8 @@ def routes(layer: QgsVectorLayer, names: Sequence[str]) -> None:
     offsets = dict(zip(names, _OFFSETS))
     lines = [(n, _route(n, 0.6, offset), matchers.title(n)) for n, offset in offsets.items()]
     _categorize(layer, "matcher", lines)
+    if layer.featureCount() > _MOST_IN_DETAIL:
+        _simplify_from_afar(layer, names)
     # QGIS's yellow would hide which matcher a selected route belongs to.
     selected = _route(names[0], 0.75, 0)
     line, arrows = selected.symbolLayers()
@@ -156,6 +159,20 @@ def sample_streets(layer: QgsVectorLayer) -> None:
 
 def sample_points(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsSingleSymbolRenderer(_marker("circle", "#5f6368", 1, outline_style="no")))
+
+
+def _simplify_from_afar(layer: QgsVectorLayer, names: Sequence[str]) -> None:
+    """Plain lines, one pixel wide, are drawn over four times as fast as offset ones with arrows."""
+    renderer = QgsRuleBasedRenderer.convertFromRenderer(layer.renderer())
+    for name, near in zip(names, renderer.rootRule().children()):
+        far, line = near.clone(), _line(matchers.colour(name), 0.26)
+        line.symbolLayer(0).setRenderingPass(int(name != "hmm"))
+        far.setSymbol(line)
+        far.setLabel(f"{near.label()}, from afar")
+        far.setMaximumScale(_DETAIL_WITHIN_SCALE)
+        near.setMinimumScale(_DETAIL_WITHIN_SCALE)
+        renderer.rootRule().appendChild(far)
+    layer.setRenderer(renderer)
 
 
 def _route(matcher: str, width: float, offset: float) -> QgsLineSymbol:
