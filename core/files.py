@@ -23,7 +23,7 @@ import pyogrio
 import shapely
 
 from . import fields
-from .errors import InputError, OutputError
+from .errors import InputError, OutputError, StreetMatchError
 from .limits import require_few_enough
 from .plane import crs_by_size
 from .text_tables import TextFormat, TextTable
@@ -31,7 +31,7 @@ from .text_tables import TextFormat, TextTable
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 ColumnPicker: TypeAlias = Callable[[list[str]], list[str]]
 
-_TEXT_NAME = re.compile(r"\.(csv|tsv|txt)(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
+_TEXT_NAME = re.compile(r"\.(?i:csv|tsv|txt)(\.gz|\.bz2|\.zst)?$")
 _GEOMETRY_WORDS = {"streets": ("Line", "Curve"), "points": ("Point",)}
 _USUAL_LAYERS = {
     "streets": ("lion", "streets"),
@@ -216,8 +216,10 @@ def _stream_layer(address: str, how: dict[str, object]) -> Iterator[pd.DataFrame
     with pyogrio.open_arrow(address, return_fids=True, use_pyarrow=True, **how) as (about, batches):
 
         def as_frame(batch: pa.RecordBatch | pa.Table) -> pd.DataFrame:
-            frame = batch.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-            frame.index = frame.pop(batch.column_names[0]).to_numpy(np.int64)
+            # The feature id comes first, and in GeoJSON may share its name with a field.
+            rest = batch.select(range(1, batch.num_columns))
+            frame = rest.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+            frame.index = batch[0].to_numpy()
             if about["geometry_type"] is None:
                 return frame
             shapes = frame.pop(about["geometry_name"] or "wkb_geometry").to_numpy(object)
@@ -230,14 +232,25 @@ def _stream_layer(address: str, how: dict[str, object]) -> Iterator[pd.DataFrame
 
 def _address(path: Path) -> str:
     """GDAL does not look into the folders of a zip, which is how LION ships."""
+    # GDAL may take a relative name for a connection to a server.
+    path = path.absolute()
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as archive:
             names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
         inner = [name.partition(".gdb/")[0] + ".gdb" for name in names if ".gdb/" in name]
         inner += [name.rpartition("/")[0] for name in names if name.lower().endswith(".shp")]
         if inner:
-            return f"/vsizip/{path.resolve().as_posix()}/{inner[0]}"
-    return f"/vsigzip/{path.resolve().as_posix()}" if path.suffix.lower() == ".gz" else str(path)
+            return f"/vsizip/{path.as_posix()}/{inner[0]}"
+    if path.suffix.lower() == ".gz":
+        return f"/vsigzip/{path.as_posix()}"
+    _require_plain_name(path, InputError)
+    return str(path)
+
+
+def _require_plain_name(path: Path, error: type[StreetMatchError]) -> None:
+    """pyogrio parses a path as an address, and would use another file."""
+    if not pyogrio.util.vsi_path(str(path)).endswith(str(path)):
+        raise error(f"GDAL cannot use the path {path}. Rename it without '!' and ';'.")
 
 
 def _layers(address: str, chosen: str | None) -> dict[str, str | None]:
@@ -275,7 +288,9 @@ def _plain_layers(what: str) -> list[str]:
 @contextmanager
 def replacing(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Give a path in a scratch folder; what is written there replaces `path` only on success."""
-    path = Path(path).expanduser()
+    path = Path(path).expanduser().absolute()
+    if path.suffix.lower() == ".gpkg":
+        _require_plain_name(path, OutputError)
     if path.exists() and not overwrite:
         raise OutputError(f"{path} already exists. Choose another name, or use --overwrite.")
     try:

@@ -22,10 +22,13 @@ _MISSING = (
     "0000-00-00 00:00:00",
 )
 _OFFSET = r"(?:Z|UTC|GMT|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?\s*(?:[AaPp][Mm])?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:[AaPp][Mm])?"
 _DAY_AND_MONTH = r"^([A-Za-z]+,? |[\d:]+ (?:[AP]M )?)?(\d{1,2})[-/.](\d{1,2})[-/.](\d{4}|\d\d)\b"
+# Without a year and a clock, a parser would make one up.
+_WHOLE_TIME = r"(?:\d{4}|-[A-Za-z]{3}-\d\d).*\d:\d\d|\d:\d\d.*\d{4}|^\d{4}-\d\d-\d\d|^\d{8}[T ]\d"
 _DAY_S = 86400.0
 _SPREADSHEET_EPOCH_DAYS = 25569
+_EARLIEST_S, _LATEST_S = -2.3e9, 7.3e9  # about 1900 and 2200
 _SAMPLE = 200
 
 
@@ -44,11 +47,15 @@ def read_seconds(
     zone = _zone(settings.time_zone)
     trip = np.zeros(len(times), np.int8) if trip is None else trip
     seconds, is_local = _stamps(times, dates, settings.date_order, trip)
-    gaps = times[np.isnan(seconds)]
+    # Databases write the year 1 or 9999 for no time. If most times are so, they are misread.
+    is_wild, is_gap = (seconds < _EARLIEST_S) | (seconds > _LATEST_S), np.isnan(seconds)
+    is_gap |= is_wild & (is_wild.sum() > len(times) / 2)
+    seconds[is_wild] = np.nan
+    gaps = times[is_gap]
     if (is_unread := ~as_text(gaps).isin(_MISSING)).any():
         row, value = next(iter(gaps[is_unread.to_numpy()].items()))
         if dates is not None:
-            value = f"{dates[np.isnan(seconds)][is_unread.to_numpy()].iloc[0]} {value}"
+            value = f"{dates[is_gap][is_unread.to_numpy()].iloc[0]} {value}"
         raise InputError(
             f"The field '{times.name}' of row {row} holds '{value}', which is not a time. Correct "
             'it, choose another time field, or use --time-field "" to take the rows in their order.'
@@ -81,7 +88,7 @@ def _stamps(times: pd.Series, dates: pd.Series | None, order: str | None, trip: 
         days = None if dates is None or np.nanmax(numbers, initial=0) >= 240_000 else dates
         if days is not None and np.isfinite(midnight := _midnights(days, order)).any():
             return _Stamps(midnight + _time_of_day(numbers), True)
-        return _from_numbers(numbers)
+        return _from_numbers(numbers, trip)
     if len(sample) and sample.str.fullmatch(rf"{_CLOCK}\s*{_OFFSET}?").mean() > 0.5:
         seconds, is_local = _from_text(times, order, day="1970-01-01 ")
         if dates is not None:
@@ -95,16 +102,18 @@ def _since_1970(stamps: pd.Series) -> Array:
     return np.array((stamps - epoch).dt.total_seconds(), np.float64)
 
 
-def _from_numbers(numbers: Array) -> _Stamps:
+def _from_numbers(numbers: Array, trip: Array) -> _Stamps:
     """Epoch times in any usual unit, 20240131235959, or a spreadsheet's days."""
     numbers[np.isinf(numbers)] = np.nan
     typical = abs(pd.Series(numbers).median())
     if 1.99e13 < typical < 2.1e13:
         text = as_text(pd.Series(numbers).round().astype("Int64"))
         return _Stamps(_since_1970(pd.to_datetime(text, "coerce", format="%Y%m%d%H%M%S")), True)
-    # No trip's own seconds would all have fractions, and lie within hundredths of one another.
-    if 30_000 < typical < 60_000 and pd.Series(np.diff(np.unique(numbers))).median() < 0.01:
-        return _Stamps(((numbers - _SPREADSHEET_EPOCH_DAYS) * _DAY_S).round(2), True)
+    if 30_000 < typical < 60_000:
+        # As seconds, these steps would be quicker than any receiver's.
+        steps = np.diff(np.unique(numbers[trip == np.bincount(trip).argmax()]))
+        if pd.Series(steps).median() < 0.04:
+            return _Stamps(((numbers - _SPREADSHEET_EPOCH_DAYS) * _DAY_S).round(2), True)
     unit = next((unit for unit in (1e9, 1e6, 1e3) if typical > unit * 1e8), 1.0)
     return _Stamps(numbers / unit, False)
 
@@ -150,18 +159,20 @@ def _from_text(times: pd.Series, order: str | None, day: str = "") -> _Stamps:
     if is_unclear.any():
         text[is_unclear] = _year_first(text[is_unclear], order)
     text = text.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+    text = text.str.replace(
+        r"^(\d{4}):(\d\d):(\d\d) ", r"\1-\2-\3 ", regex=True
+    )  # as cameras write
     # dateutil would turn the sign of GMT+01:00 round, as POSIX does.
     text = text.str.replace(r" ?(?:UTC|GMT)([-+]\d)", r"\1", regex=True)
     seconds = np.full(len(text), np.nan)
-    # Without a year and a clock, a parser would make one up.
-    is_whole = text.str.contains(r"\d{4}.*\d:\d\d|\d:\d\d.*\d{4}|^\d{4}-\d\d-\d\d|^\d{8}T")
+    is_whole = text.str.contains(_WHOLE_TIME)
     for spelling in ("ISO8601", None, "mixed"):
         if (rest := np.isnan(seconds) & is_whole.to_numpy(bool)).any():
             chosen = spelling or guess_datetime_format(text[rest].iloc[0]) or "ISO8601"
             seconds[rest] = _since_1970(
                 pd.to_datetime(text[rest], "coerce", utc=True, format=chosen)
             )
-    is_local = ~text.str.contains(rf"{_CLOCK}\s*{_OFFSET}|T\d+{_OFFSET}").to_numpy(bool)
+    is_local = ~text.str.contains(rf"(?:{_CLOCK}|[T ]\d{{6}})\s*{_OFFSET}").to_numpy(bool)
     return _Stamps(seconds[code], is_local[code])
 
 

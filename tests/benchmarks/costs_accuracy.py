@@ -15,6 +15,9 @@ import numpy as np
 import pandas as pd
 
 runpy.run_path(str(Path(__file__).parents[2] / "core" / "launch.py"))["import_package"]()
+sys.path.append(str(Path(__file__).parents[1] / "core"))
+
+from rides import Town, articles_experiment
 
 from streetmatch.core.api import match
 from streetmatch.core.costs.api import fit_costs, predict_costs
@@ -82,10 +85,18 @@ def travel_times(folder):
     print("  its own report:", costs.summary["held_out"])
 
 
+def article():
+    """Mean squared errors over ten small towns, with unit noise on random walks."""
+    errors = np.mean([articles_experiment(Town(seed=seed), steps=600) for seed in range(10)], 0)
+    print("single steps {:.3f}, averaged {:.3f}; batches {:.3f}, averaged {:.4f}".format(*errors))
+
+
 if __name__ == "__main__":
-    for name in sys.argv[2:] or ("manhattan", "chicago", "porto"):
-        if name == "manhattan":
-            for seed in range(3):
+    for name in sys.argv[2:] or ("manhattan", "chicago", "porto", "article"):
+        if name == "article":
+            article()
+        elif name == "manhattan":
+            for seed in range(5):
                 known_costs(Path(sys.argv[1]) / name, seed)
         else:
             travel_times(Path(sys.argv[1]) / name)

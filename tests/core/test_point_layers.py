@@ -1,6 +1,7 @@
 """Point layers and tables as people save them."""
 
 import gzip
+import sys
 
 import geopandas as gpd
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from plans import START, ZIGZAG, along, expected, grid, point_layer, route_of
 
 from streetmatch.core import api, limits, text_tables, trips
-from streetmatch.core.errors import InputError
+from streetmatch.core.errors import InputError, OutputError
 from streetmatch.core.ids import as_numbers, places_of
 from streetmatch.core.settings import Settings
 from streetmatch.core.times import read_seconds
@@ -95,6 +96,8 @@ def test_gzip_parquet_and_gpx(tmp_path):
         (["2024-03-14 09:00:00 GMT+01:00", "2024-03-14 08:00:05 UTC"], {"time_zone": "Asia/Tokyo"}),
         (["2024-03-14 08:00:00,000", "20240314T080005Z"], {}),
         (["2024-03-14T17:00:00", "2024-03-14T17:00:05"], {"time_zone": "Asia/Tokyo"}),
+        (["2024:03:14 08:00:00", "20240314 080005"], {}),
+        (["14-MAR-24 08:00:00", "14-Mar-24 08:00:05"], {}),
         ([1710403200, 1710403205], {}),
         (["1710403200000", "1710403205000"], {}),
         ([20240314080000, 20240314080005], {}),
@@ -218,13 +221,29 @@ def test_point_layers_in_each_format(tmp_path, form):
         tmp_path / f"p.csv.{form}",
     )
     shapes = gpd.points_from_xy(points.pop("lon"), points.pop("lat"), 12, crs=4326)
-    layer = gpd.GeoDataFrame(points, geometry=shapes).to_crs(2263)
+    layer = gpd.GeoDataFrame(points.assign(id=points.index + 5), geometry=shapes).to_crs(2263)
     driver = "OpenFileGDB" if form == "gdb" else None
     layer.to_parquet(path) if form == "parquet" else layer.to_file(path, driver=driver)
     result = hmm(path)
     assert route_of(result, points["trip_id"][0]) == expected(ZIGZAG)
     assert result.routes["start_time"].item() == START
     assert result.points["source_id"].is_unique
+
+
+def test_a_databases_stand_in_for_no_time_marks_its_point():
+    points = table()
+    points.loc[3, "time"] = "0001-01-01T00:00:00"
+    result = hmm(points, time_zone="Europe/Paris")
+    assert result.summary["statuses"]["hmm"] == {"matched": len(points) - 1, "invalid": 1}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="pyogrio leaves Windows paths alone")
+def test_a_path_that_gdal_would_mistake_is_refused(tmp_path):
+    (tmp_path / "new!.gpkg").touch()
+    with pytest.raises(InputError, match="Rename it"):
+        hmm(tmp_path / "new!.gpkg")
+    with pytest.raises(OutputError, match="Rename it"):
+        hmm(table()).save(tmp_path / "a;b.gpkg")
 
 
 def test_a_gpx_route_without_a_track(tmp_path):
@@ -293,6 +312,8 @@ def test_chosen_fields_and_carried_fields():
         (grid(), table()[:0], "no features"),
         (grid()[:0], table(), "no features"),
         (grid(), table().assign(time="soon"), "'soon', which is not a time"),
+        (grid(), table().assign(time="00:05.0"), "'00:05.0', which is not a time"),
+        (grid(), table().assign(time="0001-01-01T08:00:00"), "which is not a time"),
         (grid(), table().drop(columns="lat"), "--x-field and --y-field"),
         ("nowhere.gpkg", table(), "does not exist"),
         (__file__, table(), "cannot be read"),

@@ -225,6 +225,12 @@ def test_processing_learns_times_from_a_matchs_layers_and_updates_a_fit(dock, tm
     assert costs.renderer().type() == "RuleRenderer"
     assert outputs["MEAN_ERROR"] < outputs["BASELINE_MEAN_ERROR"]
 
+    matching = {"STREETS": streets, "POINTS": points, "MATCHER": 2, "ROUTES": "memory:"}
+    processing.run(
+        "streetmatch:match", {**matching, "COSTS": fit, "RESULT": str(tmp_path / "r.gpkg")}
+    )
+    assert b"fit.gpkg" in (tmp_path / "r.gpkg").read_bytes()
+
     again = {**given, "ROUTES": str(result.path), "UPDATE": fit}
     with pytest.raises(QgsProcessingException, match="is the fit to update"):
         processing.run("streetmatch:costs", {**again, "FIT": fit})

@@ -55,6 +55,8 @@ class Match(Algorithm):
         self.add_choice("MATCHER", "Matchers", options.MATCHERS)
         model = QgsProcessingParameterFile("MODEL", "Model", extension="safetensors", optional=True)
         self.add(model, options.HELP["model"], advanced=True)
+        costs = QgsProcessingParameterFile("COSTS", "Travel times", extension="gpkg", optional=True)
+        self.add(costs, "A saved fit of travel times, for the paths between fixes.", advanced=True)
         self.add_hardware()
         carry = QgsProcessingParameterField(
             "CARRY", "Carry fields", None, "POINTS", allowMultiple=True, optional=True
@@ -76,6 +78,7 @@ class Match(Algorithm):
         inputs = run.inputs(
             matcher=run.choice("MATCHER", options.MATCHERS),
             model=run.value("File", "MODEL") or None,
+            costs=run.value("File", "COSTS") or None,
             carry=run.value("Strings", "CARRY"),
         )
         arguments = inputs.export(run.folder, part(run.progress, 0, 0.2))
