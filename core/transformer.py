@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..models.device import choose_device, cuda_problem
+from ..models.device import choose_device, cuda_problem, mixed_precision
 from ..models.file import BUNDLED, StoredModel, load_model
 from ..models.lattice import LatticeTransformer, Tokens
 from .compiled import Array
@@ -35,14 +35,40 @@ def features_of(network: Network, lattice: Lattice, place: Place | None) -> Feat
     return with_place(features, network.graph, place, lattice) if place else features
 
 
-def as_tokens(features: Features, device: str) -> Tokens:
-    tensors = (torch.from_numpy(array).to(device) for array in features)
-    return Tokens(*(values.float() if values.is_floating_point() else values for values in tensors))
+def run_model(model: LatticeTransformer, features: Features, device: str) -> torch.Tensor:
+    """The correction to each move's score."""
+    floats = model.score_move.weight.dtype
+    anchors, nodes, moves = (_with_spare_rows(len(array)) for array in features[:3])
+
+    def padded(array: Array, rows: int, filling: int = 0) -> torch.Tensor:
+        kind = floats if array.dtype.kind == "f" else torch.int64
+        values = torch.empty(rows, *array.shape[1:], dtype=kind)
+        values[: len(array)], values[len(array) :] = torch.from_numpy(array), filling
+        return values.to(device)
+
+    # The spare rows form a run of their own.
+    tokens = Tokens(
+        padded(features.anchors, anchors),
+        padded(features.nodes, nodes),
+        padded(features.moves, moves),
+        padded(features.anchor_run, anchors, -1),
+        padded(features.node_anchor, nodes, anchors - 1),
+        padded(features.source, moves, nodes - 1),
+        padded(features.target, moves, nodes - 1),
+        padded(features.belief, moves),
+    )
+    return model(tokens)[: len(features.moves)].float()
+
+
+def _with_spare_rows(rows: int) -> int:
+    """One of a few sizes: in short floats, torch compiles and keeps code for each that it meets."""
+    step = max(1 << rows.bit_length() >> 4, 64)
+    return (rows // step + 1) * step
 
 
 def corrections_to_scores(model: LatticeTransformer, features: Features, device: str) -> Array:
     with torch.inference_mode():
-        corrections = model(as_tokens(features, device)).cpu().numpy()
+        corrections = run_model(model, features, device).cpu().numpy()
     # A lone fix gives the model nothing to read.
     is_lone = np.bincount(features.anchor_run)[features.anchor_run] == 1
     corrections[is_lone[features.node_anchor][features.target]] = 0.0
@@ -106,5 +132,6 @@ class Transformer:
 @functools.lru_cache(maxsize=4)
 def _stored(path: Path, modified_ns: int, device: str) -> StoredModel:
     stored = load_model(path)
-    stored.network.to(device)
+    # Short floats halve a CPU's time where it has them. A GPU is not what limits a match.
+    stored.network.to(device, mixed_precision(device) if device == "cpu" else None)
     return stored

@@ -40,7 +40,7 @@ class Forest(NamedTuple):
 def new_forest(graph: Graph) -> Forest:
     edges = len(graph.cost)
     return Forest(
-        np.empty(1 << 20, ENTRY),
+        np.empty(1 << 23, ENTRY),  # takes memory only as it fills
         np.zeros(edges, _TREE),
         np.zeros(edges, _LABEL),
         np.full(edges, -1, np.int32),

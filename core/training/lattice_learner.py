@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from ...models.device import mixed_precision
 from ..compiled import Array
 from ..errors import ModelError
 from ..matching.tokenizer import MOVE_FEATURES, NODE_FEATURES
@@ -58,7 +59,9 @@ class LatticeLearner:
 
     def backward(self, batch: Example) -> tuple[float, int]:
         self._drift_back()
-        return backward(self.network, batch, self._lesson.device), len(batch.features.anchors)
+        device = self._lesson.device
+        loss = backward(self.network, batch, device, mixed_precision(device) == torch.bfloat16)
+        return loss, len(batch.features.anchors)
 
     def arrays(self) -> dict[str, Array]:
         return self._arrays

@@ -13,7 +13,7 @@ from ..matching.lattice import Lattice
 from ..matching.route import assemble
 from ..matching.tokenizer import ANCHOR_FEATURES, MOVE_FEATURES, NODE_FEATURES, tokenize
 from ..metrics import compare, pooled
-from ..transformer import as_tokens, corrections_to_scores
+from ..transformer import corrections_to_scores, run_model
 from .corpus import Labelled
 from .examples import Example, join
 from .labels import loss_and_gradient
@@ -38,9 +38,12 @@ def new_optimiser(model: LatticeTransformer, learning_rate: float) -> torch.opti
     )
 
 
-def backward(model: LatticeTransformer, batch: Example, device: str) -> float:
+def backward(
+    model: LatticeTransformer, batch: Example, device: str, is_mixed: bool = False
+) -> float:
     """Leave the gradients in the model, and give the loss for one anchor."""
-    corrections = model(as_tokens(batch.features, device))
+    with torch.autocast(device, torch.bfloat16, enabled=is_mixed):
+        corrections = run_model(model, batch.features, device)
     scores = batch.hmm_scores + corrections.detach().cpu().numpy()
     loss, gradient = loss_and_gradient(batch.dag, scores, batch.faults)
     anchors = len(batch.features.anchors)
