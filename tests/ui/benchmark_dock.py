@@ -83,7 +83,7 @@ def time_corrections(dock, review):
         tool = open_tab(dock, dock.review_tab).tools["ignore"]
         if not tool.isChecked():
             click(tool)
-        wait_for_map()
+        pause(300)  # Among many trips, the map is still being drawn.
         at = pixel_on_map(review.trip.places[5], review.layers.routes)
         started = time.perf_counter()
         QTest.mouseClick(iface.mapCanvas().viewport(), LEFT, PLAIN, at)
@@ -133,7 +133,6 @@ for what, action in {
     with timed(what):
         action()
         pause(1)
-    wait_for_map()
 time_corrections(dock, review)
 with timed("Street summaries"):
     pick(open_tab(dock, dock.overview_tab).on_map, "Mean GPS error")
