@@ -8,6 +8,7 @@ import shutil
 from qgis.core import QgsProject, QgsVectorLayer
 
 from .folders import SAMPLE, in_profile
+from .inputs import file_of
 from .results import styles
 from .results.reader import open_table
 
@@ -16,6 +17,11 @@ _TITLES = {
     "streets": "Sample streets",
     "true_routes": "Sample true routes",
 }
+
+
+def is_sample(layer: QgsVectorLayer | None) -> bool:
+    path = None if layer is None else file_of(layer)
+    return path is not None and path.parent == in_profile("sample")
 
 
 def load_sample() -> dict[str, QgsVectorLayer]:

@@ -238,6 +238,8 @@ class Dock(QgsDockWidget):
 
     def _show_results(self) -> None:
         results, review = self.workspace.results, self.workspace.review
+        if review is None and self.tabs.currentWidget() is not self.costs_tab:
+            self.tabs.setCurrentWidget(self.first_page)  # Qt would move on to Costs.
         for index in range(1, self.tabs.indexOf(self.costs_tab)):
             self.tabs.setTabEnabled(index, review is not None)
         made = [layer for result in results for _, layer in result.present()]

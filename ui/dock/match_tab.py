@@ -13,6 +13,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QWidget
 from ...core.settings import Settings
 from .. import options
 from ..inputs import MatchInputs, Snapshot
+from ..sample import is_sample
 from .input_form import InputForm
 from .model_box import ModelBox
 from .widgets import button, choice, column, form, narrow, row, scrolling
@@ -41,6 +42,7 @@ class MatchTab(InputForm):
         self._lay_out()
 
         self.points.layerChanged.connect(self._offer_to_carry)
+        self.points.layerChanged.connect(self._leave_sample)
         self._offer_to_carry(self.points.currentLayer())
 
     def settings(self) -> Settings:
@@ -78,6 +80,11 @@ class MatchTab(InputForm):
         column(self.form, basic, advanced, None, margin=0)
         buttons = row(self.sample_button, self.match_button)
         column(self, scrolling(self.form), self.keep_edits, buttons)
+
+    def _leave_sample(self, points: QgsVectorLayer | None) -> None:
+        """The sample's true routes are no reference for the user's own points."""
+        if is_sample(self.reference.currentLayer()) and not is_sample(points):
+            self.reference.setLayer(None)
 
     def _offer_to_carry(self, layer: QgsVectorLayer | None) -> None:
         self.carry.clear()
