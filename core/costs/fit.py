@@ -36,8 +36,8 @@ def fit(
     model = _first_model(cells, seen, ~is_test, quantity)
     prior = model.prior(cells)
     effects = np.zeros(len(prior.level))
-    if cells.options.strength is not None:
-        weakened = max(cells.options.strength, strength.WEAKEST)
+    if cells.options.strength is not None or strength.is_noiseless(seen):
+        weakened = max(cells.options.strength or 0.0, strength.WEAKEST)
         strengths = {level: weakened * value for level, value in strength.USUAL.items()}
         model = replace(model, strengths=strengths, noise_power=int(quantity == TIME))
     elif is_test.any():

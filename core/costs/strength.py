@@ -24,8 +24,23 @@ WEAKEST = 1e-10
 _LIKELY_RANGE = (1e-4, 1e4)
 _MOST_ROUNDS, _SETTLED = 8, 1.15
 _FIRST_SPREAD, _SPREAD_WITHOUT_EVIDENCE = 0.25, 0.03
+_MOST_DENSE_ENTRIES = 300_000
 _STEP = 2.5
 _EFFECTS_IN_ALL_TRIALS = 400_000
+
+
+def is_noiseless(seen: Observations) -> bool:
+    """Whether a few totals add up exactly, which holding some out would be too coarse to show."""
+    used = np.flatnonzero(np.bincount(seen.shares.indices))
+    if len(used) * len(seen.total) > _MOST_DENSE_ENTRIES:
+        return False
+    paths = seen.shares[:, used].toarray()
+    cost, _, rank, _ = np.linalg.lstsq(paths, seen.total)
+    # Any totals add up on paths that neither settle every cost nor check one another.
+    is_telling = rank <= 0.9 * len(np.unique(paths, axis=0)) or (
+        rank == len(used) and cost.min() >= 0
+    )
+    return bool(is_telling and np.abs(paths @ cost - seen.total).max() <= 1e-6 * seen.total.max())
 
 
 def choose(prior: Prior, model: Model, seen: Observations, is_check: Array) -> tuple[Model, Array]:

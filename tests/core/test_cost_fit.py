@@ -30,6 +30,15 @@ def test_costs_are_recovered_exactly_without_noise(town, trips):
     assert fit.summary["held_out"]["mean_error"] < 1e-5
 
 
+@pytest.mark.parametrize(("size", "trips"), [(2, 12), (3, 32)])
+def test_a_handful_of_trips_is_enough_without_noise(size, trips):
+    town = Town(size)
+    routes = town.walks(trips)
+    assert np.linalg.matrix_rank(town.matrix(routes)) == len(town.cost)
+    assert town.error(fit_costs(town.streets, routes, town.totals(routes))) < 1e-10
+    assert fit_costs(town.streets, routes, town.totals(routes, noise=1)).summary["strength"] > 1e-4
+
+
 def test_partial_traversals_count_by_their_share(town):
     routes = town.walks(200)
     routes["share"] = np.where(routes["seq"] == 0, town.random.uniform(0.1, 1, len(routes)), 1)
