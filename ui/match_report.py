@@ -8,7 +8,7 @@ from .options import in_qgis_words
 
 _LEFT_OUT = {
     "off_network": "off the network",
-    "outlier": "left out as outliers",
+    "outlier": "left out as outlying",
     "invalid": "invalid",
 }
 

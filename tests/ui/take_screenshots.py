@@ -20,7 +20,7 @@ from driving import (
     wait_for_map,
     wait_until,
 )
-from qgis.PyQt.QtCore import QRect
+from qgis.PyQt.QtCore import QRect, Qt
 from qgis.PyQt.QtTest import QTest
 from qgis.utils import iface
 
@@ -49,7 +49,11 @@ dock.setup_page.left.emit()
 
 click(dock.match_tab.sample_button)
 review = match(dock)
+iface.mainWindow().resizeDocks([dock], [480], Qt.Orientation.Horizontal)
+pause(100)
+review.view.zoom_to(review.layers.routes.extent(), margin=1.05)
 shoot("dock")
+iface.mainWindow().resizeDocks([dock], [380], Qt.Orientation.Horizontal)
 open_tab(dock, dock.first_page)
 shoot("match", dock)
 dock.banner.hide()
@@ -65,6 +69,8 @@ QTest.mouseClick(canvas.viewport(), LEFT, PLAIN, pixel_on_map(middle, review.lay
 assert finish(dock) is None
 shoot("correct", canvas, dock)
 click(tab.tools["via"])
+click(tab.undo)
+assert finish(dock) is None
 
 review.select([])
 review.view.zoom_to(review.layers.routes.extent(), margin=1.05)
@@ -86,11 +92,10 @@ shoot("costs")
 click(open_tab(dock, dock.first_page).currentWidget().train_button)
 dialog = dock.training_dialog
 pick(dialog.form.labels, "Simulated trips")
-dialog.form.simulated_trips.setValue(300)
-dialog.form.minutes.setValue(1)
+pick(dialog.form.architecture, "Seq2seq (the paper's transformer)")
+pick(dialog.form.model_size, "Tiny")
+dialog.form.minutes.setValue(1.5)
 dialog.form.name.setText("Sample district")
-pause(100)
-dialog.grab().save(str(FOLDER / "training-form.png"))
 click(dialog.start)
 wait_until(dialog.resuming.isVisible)
 pause(300)
