@@ -12,8 +12,9 @@ from .streets import Geometry, project
 
 _KEPT = 8
 _USUAL_MISS_M = 20.0
-_DETOUR_M = 120.0
+_DETOUR_M, _DEAREST_DETOUR = 120.0, 15.0
 _LEAST_REACH_M = 4000.0
+_LOST_M, _MOST_LOST = 150.0, 20
 _FAR_FROM_AN_END_M = 400.0
 
 
@@ -37,15 +38,18 @@ def align(
         last = point_start[route + 1] - 1
         if not len(own) or last < first:
             continue
-        along_m = np.zeros(len(own) + 1)
+        along_m, lost = np.zeros(len(own) + 1), 0
         along_m[1:] = np.cumsum(geometry.length_m[own].astype(np.float64))
         for point in range(first, last + 1):
             low, high, chord = 0, len(own), 0.0
             if point > first:
                 chord = math.hypot(xy[point, 0] - xy[point - 1, 0], xy[point, 1] - xy[point - 1, 1])
-                best = place[point - 1, np.argmin(cost[point - 1])]
+                kept = np.argmin(cost[point - 1])
+                best = place[point - 1, kept]
                 low = place[point - 1][place[point - 1] >= 0].min()
-                reach_m = along_m[best + 1] + _LEAST_REACH_M + 3 * chord
+                # Points far from the route may be waiting for it to come back from a detour.
+                lost = min(lost + 1, _MOST_LOST) if distance[point - 1, kept] > _LOST_M else 0
+                reach_m = along_m[best + 1] + _LEAST_REACH_M * (1 + lost) + 3 * chord
                 high = min(np.searchsorted(along_m, reach_m), high)
             for index in range(low, high):
                 apart, offset = project(geometry, own[index], xy[point, 0], xy[point, 1])
@@ -62,7 +66,8 @@ def align(
                         was, was_at = place[point - 1, slot], offset_m[point - 1, slot]
                         if 0 <= was <= index:
                             driven_m = along_m[index] + offset - along_m[was] - was_at
-                            total = cost[point - 1, slot] + abs(driven_m - chord) / _DETOUR_M
+                            detour = min(abs(driven_m - chord) / _DETOUR_M, _DEAREST_DETOUR)
+                            total = cost[point - 1, slot] + detour
                             total -= min(driven_m, 0.0) / _USUAL_MISS_M
                             if total < least:
                                 least, source = total, slot

@@ -18,17 +18,19 @@ from .vocabulary import Vocabulary
 
 _CACHED_NUMBERS = {"cpu": 200_000_000, "cuda": 500_000_000}
 _MOST_WINDOWS = {"cpu": 256, "cuda": 4096}
+_NEAR_M, _WINDING = 50.0, 1.5
 
 
 class Beam(NamedTuple):
     width: int = 4
     margin: float = 5.0  # nats below a window's best, at which a route is given up
     misfit: float = 0.2  # nats for each unit by which a route misses its cells
-    progress: float = 0.7  # nats for each cell passed, or a route that lags would lead
+    progress: float = 0.6  # nats for each cell passed, or a route that lags would lead
+    stray: float = 4.0  # nats for each junction and 100 m by which a route has left its cells
     is_plain: bool = False  # take the output layer's likeliest street, connected or not
 
 
-GREEDY = Beam(width=1, margin=0.0, misfit=0.0, progress=0.0, is_plain=True)
+GREEDY = Beam(width=1, margin=0.0, misfit=0.0, progress=0.0, stray=0.0, is_plain=True)
 
 
 class Translations(NamedTuple):
@@ -94,6 +96,9 @@ class Search:
             row, onto, gain = self._choices(hidden[:, 0], told, step)
             if step == most:
                 row, onto, gain = rows, np.full(len(rows), END), np.zeros(len(rows))
+            elif step and beam.stray:
+                strayed = _strayed_m(self.streets.geometry.head[entered], windows.xy[window])
+                gain = gain - beam.stray * strayed[row] / 100 * (onto != END)
 
             whole = whole_misfit(costs, windows.points[window]) if step else told.misfit
             misfit = np.where(onto == END, whole[row], told.misfit[row])
@@ -125,6 +130,17 @@ class Search:
         offered = (told.step, self.vocabulary.token_of_edge[told.edge], told.choice_features)
         gain = self.model.log_chances(hidden, Choices(*on_device(offered, self.device)))
         return told.step, told.edge, gain.cpu().numpy()
+
+
+def _strayed_m(xy: Array, cells: Array) -> Array:
+    """How far each place lies from the way between any two successive cells of its window.
+
+    Going straight on is always likely, so a route that has missed its turn would run on for free.
+    """
+    apart = np.linalg.norm(cells - xy[:, None], axis=2)
+    hops = np.linalg.norm(np.diff(cells, axis=1), axis=2)
+    aside = (apart[:, 1:] + apart[:, :-1] - _WINDING * hops).min(axis=1) / 2
+    return np.asarray(np.maximum(aside - _NEAR_M, 0))
 
 
 def _best_of_each(window: Array, score: Array, best_finished: Array, beam: Beam) -> Array:

@@ -27,7 +27,8 @@ from streetmatch.core.training.simulate import Fleet, simulate
 from streetmatch.core.training.simulated_file import write_simulation
 from streetmatch.core.training.stepper import Stepper
 from streetmatch.core.training.window_pool import edge_routes
-from streetmatch.core.translation import windows
+from streetmatch.core.translation import search, windows
+from streetmatch.core.translation.align import align
 from streetmatch.core.translation.matcher import TranslatorMatcher
 from streetmatch.core.translation.streets import Streets
 from streetmatch.core.translation.vocabulary import CELL_M, Vocabulary
@@ -253,6 +254,24 @@ def test_the_join_drops_the_doubtful_end_that_the_papers_join_keeps():
     new = windows.Translated(1, [77, 3, 4, 5, 6, 7], [1.0] * 6, np.array([0, 2, 4, 5]))
     assert windows.join_by_agreement([old, new], None, None)[0].edges == [1, 2, 3, 4, 5, 6, 7]
     assert windows.join_keeping_the_first([old, new])[0].edges == [1, 2, 3, 4, 5, 66, 7]
+
+
+def test_points_find_their_route_again_after_it_takes_a_long_false_detour():
+    corners = [(0, 0), (500, 0), *((500, y) for y in range(500, 4001, 500))]
+    corners += [*((600, y) for y in range(4000, -1, -500)), (1500, 0), (3000, 0)]
+    network = prepare(street_layer([list(ends) for ends in pairwise(corners)]), Settings())
+    rows = np.arange(len(corners) - 1)
+    start, edges, _ = edge_routes(network, TokenRoutes(np.array([0, len(rows)]), 2 * rows + 1))
+    streets = Streets(network)
+    ends = streets.places(edges[[0, -1]], np.array([0, 1e6]))
+    found = align(streets.geometry, start, edges, np.array([0, 13]), np.linspace(*ends, 13))
+    assert (found.place[-1], found.distance[-1]) == (len(edges) - 1, pytest.approx(0, abs=1))
+
+
+def test_a_route_may_round_a_corner_between_cells_but_not_run_past_them():
+    cells = np.array([[[0, 0], [800, 800], [800, 1000]]] * 2, float)
+    corner, beyond = search._strayed_m(np.array([[800, 0], [800, 1500]]), cells)
+    assert (corner, beyond) == (0, 400)
 
 
 def test_rows_that_run_through_junctions_become_the_edges_driven():
