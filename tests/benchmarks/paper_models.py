@@ -27,7 +27,7 @@ from streetmatch.core.translation.matcher import TranslatorMatcher
 from streetmatch.core.trips import read_trips
 
 COLUMNS = "Matcher|Acc1|Acc2|Jaccard|BLEU|Mismatch|Weights|Training, CPU minutes|Points a second"
-LENGTH_CLASSES, TRIPS_IN_CLASS = 8, 7
+LENGTH_CLASSES, TRIPS_IN_CLASS = 6, 20
 COLOURS = {"seq2seq": "#0072b2", "bigru": "#009e73", "lattice": "#d55e00", "HMM": "#555555"}
 
 
@@ -52,18 +52,23 @@ def timed(work, *arguments):
     return work(*arguments), time.process_time() - began
 
 
-def alone(runner, length_km):
-    """The median length and milliseconds of single trips, from the shortest class up."""
-    medians = []
-    for trips in np.array_split(np.argsort(length_km), LENGTH_CLASSES):
-        trips = trips[np.linspace(0, len(trips) - 1, TRIPS_IN_CLASS).astype(int)]
-        seconds = [timed(runner.match, slice(trip, trip + 1))[1] for trip in trips.tolist()]
-        medians.append((np.median(length_km[trips]), 1000 * np.median(seconds)))
-    return np.transpose(medians)
+def alone(runners, length_km):
+    """For each runner, the median length and milliseconds of single trips, by class of length."""
+    classes = np.array_split(np.argsort(length_km), LENGTH_CLASSES)
+    trips = np.array([c[np.linspace(0, len(c) - 1, TRIPS_IN_CLASS).astype(int)] for c in classes])
+    seconds = {title: np.zeros(trips.shape) for title in runners}
+    # Classes and runners take turns, so that a change in the machine's load touches all alike.
+    for column, row in np.ndindex(trips.T.shape):
+        trip = int(trips[row, column])
+        for title, runner in runners.items():
+            seconds[title][row, column] = timed(runner.match, slice(trip, trip + 1))[1]
+    usual_km = np.median(length_km[trips], axis=1)
+    return {title: (usual_km, 1000 * np.median(own, axis=1)) for title, own in seconds.items()}
 
 
 def draw(curves, path):
     from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator
 
     figure = Figure((6.8, 3.4), layout="constrained")
     axes = figure.subplots()
@@ -72,6 +77,8 @@ def draw(curves, path):
         line = "--" if kind in ("plain", "bundled") else "-"
         axes.plot(length_km, milliseconds, line, marker=".", color=COLOURS[name], label=title)
     axes.set(xlabel="Trip length, km", ylabel="CPU time for one trip, ms", yscale="log", xlim=0)
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_minor_formatter("")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
@@ -91,19 +98,17 @@ def main():
     truth, unedited = read_reference(folder / "routes.csv", network), locate((), network, trips)[0]
 
     print(f"| {COLUMNS.replace('|', ' | ')} |\n|---{'|---:' * COLUMNS.count('|')}|")
-    curves = {}
+    runners = {}
     for title, matcher, *facts in contestants(arguments.models):
-        runner = BatchMatcher(network, trips, [matcher], truth, unedited)
+        runners[title] = runner = BatchMatcher(network, trips, [matcher], truth, unedited)
         runner.match(slice(0, 2))  # loads the kernels
         batches, seconds = timed(list, runner.run(threads=1))
         scores = np.concatenate([batch.scores[matcher.name] for batch in batches])
         figures = [f"{value:.3f}" for value in pooled(scores).values()]
         speed = f"{round(len(trips.lon) / seconds, -2):,.0f}"
         print(f"| {' | '.join([title, *figures, *facts, speed])} |", flush=True)
-        if arguments.figure:
-            curves[title] = alone(runner, scores[:, -1] / 1000)
     if arguments.figure:
-        draw(curves, arguments.figure)
+        draw(alone(runners, scores[:, -1] / 1000), arguments.figure)
 
 
 if __name__ == "__main__":
