@@ -127,8 +127,11 @@ def test_advanced_choices_reach_the_engine(dock):
     tab.field_boxes["oneway"].setField("flow")
     tab.oneway_codes.setText("odd=both")
 
+    chosen = tab.record()
+
     review = match(dock)
 
+    assert tab.record() == chosen
     route = next(review.layers.routes.getFeatures())
     assert review.table.matchers == ["hmm"]
     assert route["vehicle"] == "bus"

@@ -12,7 +12,7 @@ from ...core import fields
 from ...core.costs.options import CostOptions
 from ...core.errors import InputError
 from ...core.settings import Settings
-from ..dock.input_form import layer_box
+from ..dock.input_form import layer_box, on_new_layer
 from ..dock.widgets import choice, column, form, label, narrow, set_row_visible
 from ..inputs import Snapshot
 from ..results.review import Review
@@ -59,7 +59,7 @@ class FitForm(QWidget):
             ("Half-life", self.half_life),
         )
         column(self, label(_ABOUT), self._form, None, margin=0)
-        self.totals.layerChanged.connect(self._show_fields)
+        on_new_layer(self.totals, self._show_fields)
         self.kind.currentIndexChanged.connect(self._show_rows)
         self.updates.toggled.connect(self._show_rows)
         self.offer_update(False)

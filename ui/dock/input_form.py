@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsVectorLayer
@@ -62,8 +63,8 @@ class InputForm(QWidget):
 
         self._hide_unfit_layers()
         QgsProject.instance().layersAdded.connect(self._hide_unfit_layers)
-        self.streets.layerChanged.connect(self._show_street_fields)
-        self.points.layerChanged.connect(self._show_point_fields)
+        on_new_layer(self.streets, self._show_street_fields)
+        on_new_layer(self.points, self._show_point_fields)
         self._show_street_fields(self.streets.currentLayer())
         self._show_point_fields(self.points.currentLayer())
 
@@ -160,6 +161,19 @@ def _has_no_places(layer: QgsMapLayer) -> bool:
     if not isinstance(layer, QgsVectorLayer) or layer.isSpatial():
         return False
     return not all(fields.recognise(axis, layer.fields().names()) for axis in "xy")
+
+
+def on_new_layer(box: QgsMapLayerComboBox, slot: Callable[[Any], None]) -> None:
+    """A box that lists one layer announces it again whenever others come and go."""
+    known = _value_of(box)
+
+    def changed(layer: QgsVectorLayer | None) -> None:
+        nonlocal known
+        before, known = known, "" if layer is None else layer.id()
+        if known != before:
+            slot(layer)
+
+    box.layerChanged.connect(changed)
 
 
 def layer_box(kinds: Any) -> QgsMapLayerComboBox:

@@ -14,7 +14,7 @@ from ...core.settings import Settings
 from .. import options
 from ..inputs import MatchInputs, Snapshot
 from ..sample import is_sample
-from .input_form import InputForm
+from .input_form import InputForm, on_new_layer
 from .model_box import ModelBox
 from .widgets import button, choice, column, form, narrow, row, scrolling
 
@@ -41,8 +41,8 @@ class MatchTab(InputForm):
         self.match_button.setDefault(True)
         self._lay_out()
 
-        self.points.layerChanged.connect(self._offer_to_carry)
-        self.points.layerChanged.connect(self._leave_sample)
+        on_new_layer(self.points, self._offer_to_carry)
+        on_new_layer(self.points, self._leave_sample)
         self._offer_to_carry(self.points.currentLayer())
 
     def settings(self) -> Settings:
