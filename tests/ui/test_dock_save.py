@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from pathlib import Path
 
 from driving import (
     answer_file_dialog,
@@ -87,6 +88,26 @@ def test_a_moved_project_comes_back_with_its_layers_table_and_choices(dock, tmp_
     )
     press(dock, open_tab(dock, dock.review_tab).verify)
     assert review.table.values("verified").sum() == 1
+
+
+def test_a_project_from_the_first_release_opens_whole_and_takes_further_edits(dock, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "project-1.zip", tmp_path)
+
+    assert QgsProject.instance().read(str(tmp_path / "project.qgs"))
+
+    assert finish(dock) is None
+    tab, review = dock.match_tab, dock.workspace.review
+    assert (tab.streets.currentText(), tab.points.currentText()) == ("streets", "fixes")
+    assert (tab.settings().time_zone, tab.settings().carry) == ("America/New_York", ["vehicle"])
+    assert [layer.isValid() for _, layer in review.layers.present()] == [True] * 8
+    click_line(dock, 1)
+    assert [street["segment_id"] for street in review.trip.edits.verified] == row_of_streets(2)
+    click_line(dock, 0)
+    assert [correction["kind"] for correction in review.trip.edits.corrections] == ["pin"]
+    assert "e2-2" in streets_of(review, "a")
+
+    press(dock, open_tab(dock, dock.review_tab).clear)
+    assert streets_of(review, "a") == row_of_streets(1)
 
 
 def test_an_unsaved_result_outlives_a_new_match_and_the_project(dock, grid):
