@@ -14,7 +14,7 @@ from typing import Any
 from tqdm import tqdm
 
 from .costs import command as costs_command
-from .errors import InputError, StreetMatchError
+from .errors import InputError, OutputError, StreetMatchError
 from .settings import DATE_ORDERS, DEVICE_CHOICES, DIRECTIONS, MATCHER_CHOICES, Settings
 from .training.options import ARCHITECTURES, LABELS, SIZES, TrainingOptions
 
@@ -77,6 +77,8 @@ def _evaluate(arguments: argparse.Namespace, settings: Settings) -> dict[str, An
     from . import files, job
     from .spreadsheet import as_cell
 
+    if arguments.output and ".csv" not in map(str.lower, arguments.output.suffixes):
+        raise OutputError(f"The scores are CSV, so their name must end in .csv: {arguments.output}")
     inputs = (arguments.streets, arguments.routes, arguments.reference)
     metrics, summary = job.evaluate_routes(*inputs, settings)
     if arguments.output:
@@ -92,7 +94,8 @@ def _costs(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
 
 
 def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
-    from . import files, job, result
+    from . import files, job
+    from .geopackage import geopackage_path
     from .streets.cache import prepare
     from .training.simulate import Fleet, simulate
     from .training.simulated_file import write_simulation
@@ -101,7 +104,7 @@ def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, An
     if arguments.trips < 1 or arguments.seed < 0:
         raise InputError("--trips must be 1 or more, and --seed 0 or more.")
     job.refuse_to_replace(arguments.output, arguments.streets)
-    with files.replacing(result.geopackage_path(arguments.output), arguments.overwrite) as draft:
+    with files.replacing(geopackage_path(arguments.output), arguments.overwrite) as draft:
         network = prepare(arguments.streets, settings)
         trips, routes = simulate(network, arguments.trips, arguments.seed, fleet)
         write_simulation(draft, network, trips, routes)

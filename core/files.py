@@ -79,9 +79,9 @@ def pieces(
     text_format: TextFormat = _PLAIN_TEXT,
 ) -> Iterator[pd.DataFrame]:
     """What `read` gives, in one or more pieces, so that a large file need never be held whole."""
-    if isinstance(source, pd.DataFrame):
+    if isinstance(source, pd.DataFrame | pd.Series):
         require_few_enough(len(source), what)
-        yield _picked(source, pick)
+        yield _picked(source.to_frame() if isinstance(source, pd.Series) else source, pick)
         return
     path, rows = existing_path(source, what), 0
     try:

@@ -49,19 +49,28 @@ def _key(values: pd.Series) -> pd.Series:
 
 
 def places_of(wanted: pd.Series, known: pd.Series) -> Array:
-    """The place of each wanted id among the known, or -1. An id spelled exactly alike wins."""
-    places = np.full(len(wanted), -1)
-    for key in (as_text, join_keys):
-        if len(rest := np.flatnonzero(places < 0)):
-            found = pc.index_in(pa.array(key(wanted.iloc[rest])), pa.array(key(known)))
-            places[rest] = found.fill_null(-1)
+    """The place of each wanted id among the known, or -1.
+
+    An id spelled exactly alike wins, and is then no other's: with both 007 and 7, they differ.
+    """
+    places, is_free = np.full(len(wanted), -1), np.ones(len(known), bool)
+    for key in (_as_spelled, as_text, join_keys):
+        rest, free = np.flatnonzero(places < 0), np.flatnonzero(is_free)
+        if len(rest) and len(free):
+            found = pc.index_in(pa.array(key(wanted.iloc[rest])), pa.array(key(known.iloc[free])))
+            places[rest] = np.append(free, -1)[np.asarray(found.fill_null(-1))]
+            is_free[places[places >= 0]] = False
     return places
 
 
+def _as_spelled(values: pd.Series) -> pd.Series:
+    return by_value(values, lambda distinct: distinct.astype("string[pyarrow]"))
+
+
 def as_ids(values: pd.Series) -> pd.Series:
-    """Whole numbers stay numbers, and all else is text."""
+    """Whole numbers stay numbers if a GeoPackage can hold them, and all else is text."""
     whole = pd.api.types.is_float_dtype(values) and (values.dropna() % 1 == 0).all()
-    if whole or pd.api.types.is_integer_dtype(values):
+    if (whole or pd.api.types.is_integer_dtype(values)) and not (values.abs() >= 2**63).any():
         return values.astype("Int64")
     return values.astype("string[pyarrow]")
 

@@ -21,11 +21,13 @@ from .batches import SHARED, Batch, BatchMatcher
 from .compiled import Array
 from .corrections import locate
 from .errors import InputError, OutputError
+from .geopackage import geopackage_path
 from .matchers import Matcher, load_matchers
 from .metrics import METRICS, compare, pooled
 from .overlap import require_overlap
 from .points import read_points
 from .reference import read_reference, read_routes
+from .result import RouteSource
 from .settings import Settings
 from .streets.cache import prepare
 from .streets.network import Network
@@ -43,7 +45,7 @@ def match_in_memory(
     points: files.Source,
     settings: Settings,
     *,
-    reference: files.Source | None = None,
+    reference: RouteSource | None = None,
     corrections: Sequence[Mapping[str, Any]] = (),
     progress: Progress | None = None,
 ) -> result.Result:
@@ -64,14 +66,14 @@ def match_to_file(
     output: str | os.PathLike[str],
     settings: Settings,
     *,
-    reference: files.Source | None = None,
+    reference: RouteSource | None = None,
     corrections: Sequence[Mapping[str, Any]] = (),
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Write a GeoPackage and return the summary. Rows wait on disk, not in memory."""
-    report, output = progress or _ignore, result.geopackage_path(output)
-    refuse_to_replace(output, streets, points, reference)
+    report, output = progress or _ignore, geopackage_path(output)
+    refuse_to_replace(output, streets, points, reference, settings.costs, settings.model)
     with files.replacing(output, overwrite) as draft, ExitStack() as stack:
         spools: dict[str, pa.RecordBatchStreamWriter] = {}
 
@@ -95,15 +97,16 @@ def match_to_file(
     return summary
 
 
-def refuse_to_replace(output: Path, *inputs: files.Source | None) -> None:
-    for source in inputs:
-        is_file = isinstance(source, str | os.PathLike) and Path(source).exists()
-        if is_file and output.exists() and output.samefile(source):  # type: ignore[arg-type]
+def refuse_to_replace(output: Path, *inputs: RouteSource | None) -> None:
+    output = output.expanduser()
+    paths = [Path(path).expanduser() for path in inputs if isinstance(path, str | os.PathLike)]
+    for path in paths:
+        if path.exists() and output.exists() and output.samefile(path):
             raise OutputError(f"{output} is one of the inputs. Choose another name for the output.")
 
 
 def evaluate_routes(
-    streets: files.Source, routes: files.Source, reference: files.Source, settings: Settings
+    streets: files.Source, routes: RouteSource, reference: RouteSource, settings: Settings
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Score routes against every reference route; a trip with no route counts as wholly missed."""
     network = prepare(streets, settings)
@@ -121,7 +124,7 @@ def evaluate_routes(
 
 
 def reference_table(
-    streets: files.Source, reference: files.Source, settings: Settings
+    streets: files.Source, reference: RouteSource, settings: Settings
 ) -> pd.DataFrame:
     """Any kind of reference as a table of trip_id, part, seq, segment_id and forward."""
     network = prepare(streets, settings)
@@ -141,7 +144,7 @@ def _match(
     streets: files.Source,
     points: files.Source,
     settings: Settings,
-    reference: files.Source | None,
+    reference: RouteSource | None,
     corrections: Sequence[Mapping[str, Any]],
     report: Progress,
     emit: Callable[[str, pa.Table], None],
@@ -192,10 +195,15 @@ def _match(
     }
     info = {
         "format_version": result.FORMAT_VERSION,
-        "settings": asdict(settings),
+        "settings": asdict(settings) | _absolute(model=settings.model, costs=settings.costs),
         "model": matchers[0].describe() or None,
     }
     return network.crs, summary, info
+
+
+def _absolute(**paths: str | None) -> dict[str, str]:
+    """The dock matches a corrected trip again with these files, from another folder."""
+    return {name: str(Path(path).expanduser().absolute()) for name, path in paths.items() if path}
 
 
 def _with_travel_times(network: Network, fit: str | None) -> Network:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from . import wkb
@@ -29,7 +31,7 @@ class JobColumns:
         self.name = _arrow(network.rows["name"])
         self.node = _arrow(network.node_labels)
         self.source_id = _arrow(trips.source_id)
-        self.by_trip = {str(name): _arrow(column) for name, column in trips.table.items()}
+        self.by_trip = {str(name): _field(column) for name, column in trips.table.items()}
 
 
 class BatchLayers:
@@ -182,6 +184,15 @@ class BatchLayers:
                 GEOMETRY: wkb.points(xy),
             }
         )
+
+
+def _field(values: pd.Series) -> pa.Array:
+    """A carried field. What a GeoPackage has no type for, such as mixed values, becomes text."""
+    with suppress(pa.ArrowException):
+        array = _arrow(values)
+        if not pa.types.is_duration(array.type):
+            return array
+    return _arrow(values.astype("string[pyarrow]"))
 
 
 def _arrow(values: object) -> pa.Array:

@@ -19,9 +19,11 @@ from .matching.route import assemble
 from .metrics import TokenRoutes
 from .plane import WGS84, layer_crs, transform
 from .ragged import owners_of, spans, starts_by_owner
+from .result import RouteSource, layer_of
 from .streets.network import Network
 from .trips import Fixes
 
+ROUTE_FIELDS = ("trip_id", "matcher", "part", "seq", "segment_id", "forward")  # of a result
 _COLUMNS = {
     "seq": ("seq", "sequence", "order"),
     "segment_id": ("segmentid", "id"),
@@ -56,19 +58,24 @@ class KnownRoutes:
         )
 
 
-def read_reference(source: files.Source, network: Network) -> KnownRoutes:
+def read_reference(source: RouteSource, network: Network) -> KnownRoutes:
     """One route for each trip; of a result that holds several, the first matcher's."""
     return next(iter(read_routes(source, network).values()))
 
 
 def read_routes(
-    source: files.Source, network: Network, extra: Sequence[str] = ()
+    source: RouteSource, network: Network, extra: Sequence[str] = ()
 ) -> dict[str, KnownRoutes]:
     """The routes of each matcher in the source, or of "routes" if it names none.
 
     Those of the `extra` fields that a table has are kept in `rows`.
     """
-    pieces = files.pieces(source, "routes", lambda names: list(_roles(names, extra).values()))
+    segments = layer_of(source, "segments", (*ROUTE_FIELDS, *extra))
+    pieces = files.pieces(
+        source if segments is None else segments,
+        "routes",
+        lambda names: list(_roles(names, extra).values()),
+    )
     frame = files.joined([files.without_repeats(piece, list(piece)) for piece in pieces])
     roles = _roles(list(frame.columns), extra)
     geometry = files.geometry_of(frame)
@@ -79,7 +86,7 @@ def read_routes(
             "trip_id."
         )
     if frame.empty:
-        raise InputError("The file of routes holds no routes.")
+        raise InputError("There are no routes: the table is empty, or no trip travelled.")
     frame = frame.rename(columns={name: role for role, name in roles.items()})
     groups = (
         frame.groupby("matcher", sort=False, observed=True)

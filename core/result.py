@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import geopandas as gpd
 import pandas as pd
@@ -17,7 +15,7 @@ import pyogrio
 import pyproj
 
 from . import files
-from .errors import InputError, OutputError
+from .geopackage import StoredKind, geopackage_path
 
 FORMAT_VERSION = 1
 METADATA_KEY = "STREETMATCH"
@@ -28,6 +26,7 @@ LAYER_SHAPES = {
     "points": "Point",
     "metrics": None,
 }
+_KIND = StoredKind("result", FORMAT_VERSION, "routes", METADATA_KEY, "is not a StreetMatch result")
 _NULLABLE_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.int32(): pd.Int32Dtype()}
 
 
@@ -49,17 +48,14 @@ class Result:
             write_layers(draft, tables, self.routes.crs, self.summary, self.info)
 
 
+RouteSource: TypeAlias = "files.Source | Result"
+
+
 def from_tables(
     tables: Mapping[str, pa.Table], crs: pyproj.CRS, summary: dict[str, Any], info: dict[str, Any]
 ) -> Result:
     frames = {name: _to_frame(table, crs) for name, table in tables.items()}
     return Result(**frames, summary=summary, info=info)
-
-
-def geopackage_path(path: str | os.PathLike[str]) -> Path:
-    if Path(path).suffix.lower() != ".gpkg":
-        raise OutputError(f"A result is a GeoPackage, so its name must end in .gpkg: {path}")
-    return Path(path)
 
 
 def write_layers(
@@ -69,49 +65,39 @@ def write_layers(
     summary: dict[str, Any],
     info: dict[str, Any],
 ) -> None:
-    # On a layer: metadata on the file itself makes QGIS leave an .aux.xml beside it.
-    about = {METADATA_KEY: json.dumps(info | {"summary": summary})}
     for name, shape in LAYER_SHAPES.items():
         pyogrio.write_arrow(
             layers[name],
             path,
-            layer=name,
-            driver="GPKG",
             geometry_name=GEOMETRY if shape else None,
             geometry_type=shape,
             crs=crs.to_wkt() if shape else None,
-            layer_metadata=about if name == "routes" else None,
-            # Older GDAL, as in QGIS 3.34, warns about GeoPackage 1.4.
-            dataset_options={"VERSION": "1.3"},
+            **_KIND.write_options(name, info | {"summary": summary}),
         )
 
 
 def read_info(path: str | os.PathLike[str]) -> dict[str, Any]:
     """A result's format version, settings, model and summary."""
-    path = files.existing_path(path, "result")
-    with _reading(path):
-        metadata = pyogrio.read_info(path, layer="routes")["layer_metadata"] or {}
-        info: dict[str, Any] = json.loads(metadata[METADATA_KEY])
-        if info["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer StreetMatch. Upgrade to open it.")
-    return info
+    return _KIND.read_info(path)
+
+
+def layer_of(source: RouteSource, name: str, columns: Sequence[str]) -> pd.DataFrame | None:
+    """Some columns of a result's layer, or None if the source is no result."""
+    if isinstance(source, Result):
+        return pd.DataFrame(getattr(source, name)[list(columns)])
+    if not isinstance(source, str | os.PathLike) or not _KIND.is_kind_of(source):
+        return None
+    with _KIND.opened(source) as (path, _):
+        table = pyogrio.read_arrow(path, name, columns=columns, read_geometry=False)[1]
+        return _to_frame(table, None)[list(columns)]
 
 
 def read_result(path: str | os.PathLike[str]) -> Result:
     """Open a GeoPackage that StreetMatch wrote."""
-    info, path = read_info(path), files.existing_path(path, "result")
-    with _reading(path):
+    with _KIND.opened(path) as (path, info):
         crs = pyproj.CRS(pyogrio.read_info(path, layer="routes")["crs"])
         tables = {name: _read_table(path, name) for name in LAYER_SHAPES}
         return from_tables(tables, crs, info.pop("summary"), info)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, ValueError, *files.GDAL_ERRORS) as error:
-        raise InputError(f"{path} is not a StreetMatch result, or is damaged.") from error
 
 
 def _read_table(path: Path, layer: str) -> pa.Table:
@@ -120,7 +106,7 @@ def _read_table(path: Path, layer: str) -> pa.Table:
     return table.rename_columns(names)
 
 
-def _to_frame(table: pa.Table, crs: pyproj.CRS) -> pd.DataFrame:
+def _to_frame(table: pa.Table, crs: pyproj.CRS | None) -> pd.DataFrame:
     frame = table.to_pandas(types_mapper=_NULLABLE_INTEGERS.get)
     if GEOMETRY not in frame:
         return frame

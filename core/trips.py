@@ -12,6 +12,7 @@ import pandas as pd
 from . import files
 from .compiled import Array
 from .errors import InputError
+from .ids import as_text
 from .limits import MOST_POINTS_IN_A_TRIP
 from .plane import Plane
 from .points import Points, read_points
@@ -95,6 +96,8 @@ def group_into_trips(points: Points) -> Trips:
             f"Trip {trip_ids[counts.argmax()]} has more than {MOST_POINTS_IN_A_TRIP:,} points. "
             "Choose a field that tells the trips apart with --trip-field."
         )
+    if nameless := counts[(as_text(trip_ids) == "").to_numpy(bool)].sum():
+        notes.append(f"{nameless:,} points have no trip id, so they are matched as one trip.")
     has_time = np.isfinite(seconds)
     is_timed = np.bincount(trip[has_time], minlength=len(trip_ids)) > 0
     is_invalid = np.isnan(points.lon) | (is_timed[trip] & ~has_time)

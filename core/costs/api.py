@@ -8,15 +8,17 @@ from typing import Any
 
 import geopandas as gpd
 import pandas as pd
+import shapely
 
 from ..files import Source
+from ..job import Progress
 from ..plane import layer_crs
+from ..result import RouteSource
 from ..settings import settings_from
 from ..streets.cache import prepare
 from . import job
 from .file import Costs, read_costs
 from .options import CostOptions
-from .reading import RouteSource
 from .routing import Router
 from .table import place
 
@@ -29,7 +31,7 @@ def fit_costs(
     totals: Source | None = None,
     *,
     update: job.CostSource | None = None,
-    progress: job.Progress | None = None,
+    progress: Progress | None = None,
     **options: Any,
 ) -> Costs:
     """Learn each directed street's cost from the routes' travel times, or from `totals`.
@@ -60,8 +62,8 @@ def predict_costs(
 def cheapest_route(
     streets: Source,
     costs: job.CostSource,
-    start: Sequence[float],
-    end: Sequence[float],
+    start: Sequence[float] | shapely.Point,
+    end: Sequence[float] | shapely.Point,
     *,
     crs: Any = None,
     band: str | None = None,
@@ -70,4 +72,5 @@ def cheapest_route(
     """The cheapest route and then the shortest. Places are x, y in `crs`, or the streets' CRS."""
     network = prepare(streets, settings_from(options))
     router = Router(network, place(job.opened(costs), network))
+    start, end = (at.coords[0] if isinstance(at, shapely.Point) else at for at in (start, end))
     return router.compare(start, end, layer_crs(network.crs, crs and str(crs), "places"), band)

@@ -25,7 +25,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--rating", type=float, metavar="TOP", help=rule)
     add("--tie-directions", action="store_true", help="one cost for both directions of a street")
     add("--bands", default="", metavar="HOURS", help="when time bands begin, as in 7,10,16,19:30")
-    add("--time-zone", metavar="ZONE", help="of the bands; default: UTC")
+    add("--time-zone", metavar="ZONE", help="of the bands and of local times; default: UTC")
     chosen = "of the prior; 0 is plain least squares; default: chosen on held-out trips"
     add("--strength", type=float, metavar="S", help=chosen)
     add("--quiet", action="store_true", help="show no progress bar")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, TypeAlias
 
@@ -14,8 +13,9 @@ import shapely
 
 from .. import files
 from ..errors import InputError
-from ..job import refuse_to_replace
-from ..result import geopackage_path
+from ..geopackage import geopackage_path
+from ..job import Progress, refuse_to_replace
+from ..result import RouteSource
 from ..settings import Settings
 from ..streets.cache import prepare, read_streets
 from ..streets.network import Network
@@ -26,10 +26,9 @@ from .directed import describe
 from .file import FORMAT_VERSION, Costs, read_costs
 from .fit import fit
 from .options import MEASURED, NEVER_DRIVEN, RATING, TIME, TOGETHER, TOTAL, CostOptions
-from .reading import Paths, RouteSource, Trips
+from .reading import Paths, Trips
 from .state import Fitted
 
-Progress: TypeAlias = Callable[[float, str], None]
 CostSource: TypeAlias = "str | os.PathLike[str] | Costs"
 _KEPT_BY_UPDATES = ("intercept", "rating", "tie_directions", "bands", "strength")
 _CLASS_SHARES = (0.2, 0.4, 0.6, 0.8)
@@ -55,6 +54,7 @@ def learn(
     options = options if old is None else _inherited(options, old)
     quantity = _quantity(options, totals is not None, old)
     time_zone = settings.time_zone if old is None else old.info["time_zone"]
+    settings = _in_zone(settings, time_zone)
     report(0.05, "Reading the routes")
     paths = Paths(routes, network, settings)
     trips = paths.with_times(points) if totals is None else paths.with_totals(totals, options)
@@ -75,6 +75,8 @@ def learn(
         trips = trips.oldest_first()
         seen = cells.gather(trips.seen, time_zone)
         fitted = online.update(cells, model, state, seen, options, fitting)
+        if options.bands and settings.time_zone != time_zone:
+            trips.notes.append(f"The time bands stay in the fit's time zone, {time_zone}.")
         if lost:
             trips.notes.append(f"{lost:,} costs are left out: their streets are gone or changed.")
 
@@ -119,7 +121,7 @@ def predict(
 ) -> pd.DataFrame:
     network, costs = prepare(streets, settings), opened(source)
     cells, model, state, _ = table.place(costs, network)
-    trips = Paths(routes, network, settings).whole()
+    trips = Paths(routes, network, _in_zone(settings, costs.info["time_zone"])).whole()
     _require_usable(trips, cells.options)
     seen = cells.gather(trips.seen, costs.info["time_zone"])
     totals = held_out.by_trip(seen, seen.shares @ state.cost, model.baseline)
@@ -128,6 +130,12 @@ def predict(
 
 def opened(source: CostSource) -> Costs:
     return source if isinstance(source, Costs) else read_costs(source, geometry=False)
+
+
+def _in_zone(settings: Settings, of_fit: str) -> Settings:
+    """Unless another zone is named, times without an offset are read as the fit read its own."""
+    is_default = settings.time_zone == Settings.time_zone
+    return replace(settings, time_zone=of_fit) if is_default else settings
 
 
 def _inherited(options: CostOptions, old: Costs) -> CostOptions:

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
-from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyogrio
 
 from .. import files
 from ..compiled import Array
 from ..errors import InputError
 from ..ids import as_numbers, as_text, join_keys, places_of
 from ..ragged import owners_of
-from ..reference import KnownRoutes, read_routes
-from ..result import Result, read_info
+from ..reference import ROUTE_FIELDS, KnownRoutes, read_routes
+from ..result import RouteSource, layer_of
 from ..settings import Settings
 from ..streets.network import Network
 from ..times import read_seconds
@@ -25,9 +22,7 @@ from .observations import Marks, Observations, Visits, share_matrix, timed_legs
 from .options import CostOptions
 from .totals import read_totals
 
-RouteSource: TypeAlias = "files.Source | Result"
 _TIMES = ("entry_time", "exit_time")
-_SEGMENT_FIELDS = ("trip_id", "matcher", "part", "seq", "segment_id", "forward", "length_m")
 POINT_FIELDS = ("trip_id", "matcher", "part", "time", "along_m")
 
 
@@ -54,7 +49,7 @@ class Paths:
 
     def __init__(self, source: RouteSource, network: Network, settings: Settings) -> None:
         self._source, self._settings, self._row_m = source, settings, network.row_length_m
-        table = _layer(source, "segments", (*_SEGMENT_FIELDS, *_TIMES))
+        table = layer_of(source, "segments", (*ROUTE_FIELDS, "length_m", *_TIMES))
         self._is_result = table is not None
         extra = ("length_m" if self._is_result else "share", *_TIMES)
         found = read_routes(source if table is None else table, network, extra)
@@ -105,7 +100,7 @@ class Paths:
         begins = (np.diff(self._trip, prepend=-1) != 0) | (np.diff(part, prepend=0) != 0)
         to_m = np.cumsum(self._length_m)
         visits = Visits(self._token, to_m - self._length_m, to_m)
-        fixes = _layer(self._source, "points", POINT_FIELDS) if self._is_result else None
+        fixes = layer_of(self._source, "points", POINT_FIELDS) if self._is_result else None
         if points is not None:
             fixes = files.read(points, "points", lambda names: [*set(POINT_FIELDS) & set(names)])
         if fixes is not None:
@@ -151,17 +146,3 @@ class Paths:
         marks = Marks(number, first_m + as_numbers(fixes["along_m"]).to_numpy(), seconds)
         order = np.lexsort((marks.along_m, seconds, number))
         return Marks(*(column[order[number[order] >= 0]] for column in marks))
-
-
-def _layer(source: RouteSource, name: str, columns: tuple[str, ...]) -> pd.DataFrame | None:
-    """Some columns of a match result's layer, or None if the source is no result."""
-    if isinstance(source, Result):
-        return pd.DataFrame(getattr(source, name)[list(columns)])
-    if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".gpkg":
-        return None
-    path = files.existing_path(source, "routes")
-    try:
-        read_info(path)
-    except InputError:
-        return None
-    return pyogrio.read_arrow(path, name, columns=columns, read_geometry=False)[1].to_pandas()

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyproj
 
+from ..job import Progress
 from ..settings import Settings
 from ..streets.cache import prepare
 from . import job, table
@@ -25,7 +26,7 @@ def fit(
     output: str,
     settings: Settings,
     options: dict[str, Any],
-    progress: job.Progress,
+    progress: Progress,
     **inputs: str | None,
 ) -> dict[str, Any]:
     chosen = CostOptions(**options)

@@ -65,6 +65,20 @@ def test_an_input_is_never_replaced(output, capsys):
     assert output.read_bytes() == job.SAMPLE.read_bytes()
 
 
+@pytest.mark.parametrize("option", ["--costs", "--model", "--reference"])
+def test_nor_is_the_file_of_an_option_however_it_is_spelled(output, capsys, monkeypatch, option):
+    for home in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(home, str(output.parent))
+    output.write_text("precious")
+    assert run_match(f"~/{output.name}", "--overwrite", option, str(output)) == 1
+    assert "one of the inputs" in capsys.readouterr().err
+
+
+def test_scores_are_not_written_under_another_formats_name(output, capsys):
+    assert cli.main(["evaluate", SAMPLE, SAMPLE, SAMPLE, "-o", str(output)]) == 1
+    assert "must end in .csv" in capsys.readouterr().err
+
+
 def test_an_output_that_cannot_be_written(output, capsys):
     output.write_text("a file, not a folder")
     assert run_match(output / "out.gpkg") == 1
@@ -82,3 +96,5 @@ def test_foreign_and_newer_results_are_refused(output):
         )
     with pytest.raises(InputError, match="newer StreetMatch"):
         api.read_result(output)
+    with pytest.raises(InputError, match="newer StreetMatch"):
+        api.evaluate(SAMPLE, output, SAMPLE)

@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import geopandas as gpd
 import pytest
@@ -105,7 +106,7 @@ def test_a_fit_is_never_replaced_by_its_own_update_nor_read_if_newer_or_edited(
         connection.execute("ALTER TABLE costs RENAME COLUMN evidence TO other")
     assert costs(*update, output="b.gpkg") == 1
     assert "have been changed" in capsys.readouterr().err
-    monkeypatch.setattr(file, "FORMAT_VERSION", 0)
+    monkeypatch.setattr(file, "_KIND", replace(file._KIND, version=0))
     assert costs(*update, output="b.gpkg") == 1
     assert "newer StreetMatch" in capsys.readouterr().err
 

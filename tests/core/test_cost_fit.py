@@ -218,6 +218,21 @@ def test_each_time_band_has_its_own_costs_in_the_users_zone():
     assert predicted == pytest.approx(result.routes["duration_s"].to_numpy(), rel=0.05)
 
 
+def test_an_update_and_a_prediction_read_local_times_in_the_zone_of_their_fit():
+    streets, points = grid(), pd.concat([drives(0, slow_s=60), drives(6, slow_s=20)])
+    routes = pd.DataFrame(api.match(streets, points, matcher="hmm").segments)
+    for name in ("entry_time", "exit_time"):
+        routes[name] = routes[name].dt.tz_convert("Asia/Tokyo").dt.tz_localize(None)
+    zone = {"time_zone": "Asia/Tokyo"}
+    fit = fit_costs(streets, routes, bands="16, 19:30", **zone)
+    updated = fit_costs(streets, routes, update=fit)
+    assert updated.costs["trips"].tolist() == (2 * fit.costs["trips"]).tolist()
+    told = predict_costs(streets, fit, routes, **zone)
+    pd.testing.assert_frame_equal(predict_costs(streets, fit, routes), told)
+    elsewhere = fit_costs(streets, routes, update=fit, time_zone="Europe/Paris")
+    assert "Asia/Tokyo" in elsewhere.summary["notes"][0]
+
+
 def test_the_matcher_gets_seconds_for_the_directions_that_were_driven(tmp_path):
     streets = grid()
     fit_costs(streets, api.match(streets, drives(), matcher="hmm")).save(tmp_path / "fit.gpkg")
