@@ -98,12 +98,13 @@ class Trainer:
             at.preparing_s = self._tick()
         rng = np.random.default_rng([options.seed, at.step])
         with closing(Stepper(self._learner, self._device, rng, self._note)) as stepper:
-            self._take_steps(stepper)
+            is_stopped = self._take_steps(stepper) < 1
         if not run.best.exists():
             raise Stopped
-        return self._compare(is_stopped=self._done() < 1)
+        return self._compare(is_stopped)
 
-    def _take_steps(self, stepper: Stepper) -> None:
+    def _take_steps(self, stepper: Stepper) -> float:
+        """Gives the share of the budget that was spent when the steps ended."""
         at, run = self._at, self._run
         losses: list[float] = []
         reported = (self._tick(), at.fixes)
@@ -132,6 +133,7 @@ class Trainer:
         checkpoints.save_checkpoint(run.checkpoint, self._learner, at)
         if at.step > max((row["step"] for row in run.status().validations), default=0):
             self._validate()
+        return done
 
     def _done(self) -> float:
         """The share of the budget that is spent."""

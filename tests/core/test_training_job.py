@@ -17,6 +17,7 @@ from streetmatch.core.streets.cache import prepare
 from streetmatch.core.training import checkpoints, job, judging, material, stepper
 from streetmatch.core.training.options import TrainingOptions
 from streetmatch.core.training.run_folder import Request, RunFolder, folder_for
+from streetmatch.core.training.trainer import Trainer
 from streetmatch.core.training.translator_learner import TranslatorLearner
 from streetmatch.models.about import read_about
 from streetmatch.models.file import unsealed
@@ -136,6 +137,12 @@ def test_a_job_that_dies_while_validating_its_last_step_does_so_when_resumed(mod
     log.write_text(log.read_text().rpartition('{"event": "validation"')[0])
     assert train(model, resume=True)["steps"] == steps
     assert run.status().validations[-1]["step"] == steps
+
+
+def test_a_spent_budget_is_no_stop_even_if_the_last_validation_is_quick(model, run, monkeypatch):
+    monkeypatch.setattr(Trainer, "_report", lambda self, *_: setattr(self, "_validating_s", 99))
+    assert not train(model, epochs=None, max_minutes=0.05)["stopped"]
+    assert run.status().state == "finished"
 
 
 def test_a_run_of_so_many_epochs_can_be_repeated(tmp_path):
