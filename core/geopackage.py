@@ -14,6 +14,7 @@ import pyogrio
 
 from . import files
 from .errors import InputError, OutputError
+from .gdal_layers import GDAL_ERRORS
 
 
 def geopackage_path(path: str | os.PathLike[str]) -> Path:
@@ -44,7 +45,7 @@ class StoredKind:
     def is_kind_of(self, path: str | os.PathLike[str]) -> bool:
         """Such a file that is damaged or too new is an error, not a file of another kind."""
         path = Path(path).expanduser()
-        with suppress(*files.GDAL_ERRORS):
+        with suppress(*GDAL_ERRORS):
             if path.suffix.lower() == ".gpkg" and path.exists():
                 return self.key in self._metadata(path) and bool(self.read_info(path))
         return False
@@ -62,7 +63,7 @@ class StoredKind:
             if info["format_version"] > self.version:
                 raise InputError(f"{path} was written by a newer StreetMatch. Upgrade to open it.")
             yield path, info
-        except (KeyError, ValueError, *files.GDAL_ERRORS) as error:
+        except (KeyError, ValueError, *GDAL_ERRORS) as error:
             raise InputError(f"{path} {self.if_foreign}, or is damaged.") from error
 
     def _metadata(self, path: Path) -> dict[str, str]:

@@ -69,8 +69,11 @@ def _as_spelled(values: pd.Series) -> pd.Series:
 
 def as_ids(values: pd.Series) -> pd.Series:
     """Whole numbers stay numbers if a GeoPackage can hold them, and all else is text."""
-    whole = pd.api.types.is_float_dtype(values) and (values.dropna() % 1 == 0).all()
-    if (whole or pd.api.types.is_integer_dtype(values)) and not (values.abs() >= 2**63).any():
+    is_whole = pd.api.types.is_signed_integer_dtype(values)
+    if values.dtype.kind in "uf":
+        numbers = values.astype("float64").dropna()
+        is_whole = ((numbers % 1 == 0) & (numbers.abs() < 2.0**63)).all()
+    if is_whole:
         return values.astype("Int64")
     return values.astype("string[pyarrow]")
 

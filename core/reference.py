@@ -129,7 +129,8 @@ def _from_table(frame: pd.DataFrame, network: Network) -> KnownRoutes:
     if not street_keys.is_unique:
         raise InputError(
             f"Several streets have the id {street_keys[street_keys.duplicated()][0]}, so a table "
-            "of routes is ambiguous. Choose a unique field with --segment-id-field."
+            "of routes is ambiguous. Match and read them with a unique --segment-id-field, "
+            'or with --segment-id-field "" for the feature id.'
         )
     code, ids = pd.factorize(frame["segment_id"], use_na_sentinel=False)
     row = street_keys.get_indexer(join_keys(pd.Series(ids)))[code]

@@ -77,7 +77,10 @@ def _stamps(times: pd.Series, dates: pd.Series | None, order: str | None, trip: 
     if pd.api.types.is_datetime64_any_dtype(times):
         return _Stamps(_since_1970(times), times.dt.tz is None)
     if pd.api.types.is_timedelta64_dtype(times):
-        return _Stamps(np.array(times.dt.total_seconds()), False)
+        seconds = np.array(times.dt.total_seconds())
+        if dates is not None and np.isfinite(midnight := _midnights(dates, order)).any():
+            return _Stamps(midnight + seconds, True)
+        return _Stamps(seconds, False)
     # Picking by a mask spares Arrow from joining a large column's pieces.
     is_sampled = np.zeros(len(times), bool)
     is_sampled[:: len(times) // _SAMPLE + 1] = True

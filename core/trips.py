@@ -21,6 +21,8 @@ from .settings import Settings
 
 # What is known of a fix before matching. A via point is no input row, and gives no output row.
 ORDINARY, INVALID, IGNORED, PINNED, VIA = range(5)
+_HOUR_S = 3600.0
+_A_FEW_BLOCKS_DEGREES = 0.002
 
 
 class Fixes(NamedTuple):
@@ -113,8 +115,25 @@ def group_into_trips(points: Points) -> Trips:
     lon, lat = points.lon, points.lat
     for column in (lon, lat, seconds, role):
         column[:] = column[order]
+    if (is_clockless := _lacks_a_clock(start, lon, lat, seconds)).any():
+        seconds[is_clockless.repeat(counts)] = np.nan
+        notes.append(
+            f"The times of {is_clockless.sum():,} of {len(counts):,} trips stand still while the "
+            "vehicle moves, as dates without a clock do. They were used only to order the points."
+        )
     source_id = pd.Series(points.source_id.array.take(order), copy=False)
     return Trips(table, start, lon, lat, seconds, role, source_id, tuple(notes))
+
+
+def _lacks_a_clock(start: Array, lon: Array, lat: Array, seconds: Array) -> Array:
+    """By trip. A shapefile's date field drops the clock, and every step would seem impossible."""
+    step_s = np.append(np.diff(seconds), np.nan)
+    step_s[start[1:] - 1] = np.nan
+    ticks = np.logical_or.reduceat((step_s > 0) & (step_s < _HOUR_S), start[:-1])
+    tied = np.flatnonzero((step_s == 0) & ~ticks.repeat(np.diff(start)))
+    moved = np.nan_to_num(np.hypot(lon[tied + 1] - lon[tied], lat[tied + 1] - lat[tied]))
+    trip = np.searchsorted(start, tied, "right") - 1
+    return np.asarray(np.bincount(trip, moved, len(ticks)) > _A_FEW_BLOCKS_DEGREES)
 
 
 def _time_order(trip: Array, seconds: Array, start: Array) -> Array:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import streetmatch
+from streetmatch.core.ids import as_ids
 
 
 @pytest.fixture
@@ -56,6 +57,13 @@ def test_values_that_a_geopackage_has_no_type_for_are_saved_as_text(streets, poi
     assert pd.Timedelta(routes["delay"][0]) == pd.Timedelta("90s")
 
 
+@pytest.mark.parametrize(
+    ("value", "dtype"), [(2**63 + 1, "UInt64"), (7, "uint8"), (7, "float64[pyarrow]")]
+)
+def test_an_id_keeps_its_value_whatever_its_type(value, dtype):
+    assert str(as_ids(pd.Series([value, value], dtype=dtype))[0]) == str(value)
+
+
 def test_costs_take_a_series_of_totals_and_shapely_places(streets, points, tmp_path):
     stars = points.groupby("trip_id").size()
     fit = streetmatch.fit_costs(streets, match(streets, points), stars, rating=stars.max())
@@ -77,3 +85,26 @@ def test_a_match_takes_costs_by_path_and_records_where_they_are(
     fit.save("fit.gpkg")
     used = match(streets, points, costs="fit.gpkg").info["settings"]
     assert used["costs"] == str(tmp_path / "fit.gpkg")
+
+
+@pytest.mark.parametrize("field", ["time", "date"])
+def test_dates_without_a_clock_give_the_routes_of_points_without_times(streets, points, field):
+    untimed = points.drop(columns="time")
+    dated = match(streets, untimed.assign(**{field: points["time"].dt.date}))
+    assert dated.segments.equals(match(streets, untimed).segments)
+    assert "4 of 4 trips stand still" in dated.summary["notes"][0]
+
+
+def test_a_repeated_fix_and_daily_pings_keep_their_times(streets, points):
+    pings = points[::10].assign(trip_id=2)
+    pings["time"] = pd.date_range("2026-01-01", periods=len(pings), tz="UTC")
+    result = match(streets, pd.concat([points[:1]] * 3 + [pings] * 2))
+    assert result.points["time"].notna().all()
+
+
+def test_the_column_types_of_databases_give_the_same_result(streets, points):
+    table = pd.DataFrame(points[["trip_id", "time"]]).join(points.get_coordinates())
+    day = table["time"].dt.normalize()
+    split = table.assign(date=day.dt.date, time=table["time"] - day)
+    for frame in (split, table.convert_dtypes(dtype_backend="pyarrow")):
+        assert match(streets, frame).segments.equals(match(streets, table).segments)
