@@ -55,7 +55,7 @@ def train(
     if resume:
         _require_the_same(chosen, run.request().options)
         renewed = {name: chosen.get(name) for name in _RENEWABLE}
-        run.resume(device=options.get("device"), threads=settings.threads, **renewed)
+        run.resume(output=output, device=options.get("device"), threads=settings.threads, **renewed)
     else:
         training = TrainingOptions(**chosen)
         training.labels_for(points is not None, reference is not None)

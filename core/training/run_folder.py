@@ -91,7 +91,12 @@ class RunFolder:
             self._queue(request)
 
     def resume(
-        self, *, device: str | None = None, threads: int | None = None, **options: Any
+        self,
+        *,
+        output: Path | None = None,
+        device: str | None = None,
+        threads: int | None = None,
+        **options: Any,
     ) -> None:
         """Get ready to go on. `options` may set max_minutes, epochs and batch_size anew."""
         request = self.request()
@@ -100,7 +105,7 @@ class RunFolder:
         settings = replace(old, device=device or old.device, threads=threads or old.threads)
         request = replace(request, options=replace(request.options, **chosen), settings=settings)
         with self._writing(), self.held():
-            self._queue(request)
+            self._queue(replace(request, output=str(output or request.output)))
 
     def request(self) -> Request:
         try:
