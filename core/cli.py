@@ -74,7 +74,7 @@ def _match(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
 
 
 def _evaluate(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
-    from . import files, job
+    from . import job, outputs
     from .spreadsheet import as_cell
 
     if arguments.output and ".csv" not in map(str.lower, arguments.output.suffixes):
@@ -82,8 +82,8 @@ def _evaluate(arguments: argparse.Namespace, settings: Settings) -> dict[str, An
     inputs = (arguments.streets, arguments.routes, arguments.reference)
     metrics, summary = job.evaluate_routes(*inputs, settings)
     if arguments.output:
-        job.refuse_to_replace(arguments.output, *inputs)
-        with files.replacing(arguments.output, arguments.overwrite) as draft:
+        outputs.refuse_to_replace(arguments.output, *inputs)
+        with outputs.replacing(arguments.output, arguments.overwrite) as draft:
             metrics.map(as_cell).to_csv(draft, index=False, encoding="utf-8-sig")
     return summary
 
@@ -94,7 +94,7 @@ def _costs(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
 
 
 def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, Any]:
-    from . import files, job
+    from . import outputs
     from .geopackage import geopackage_path
     from .streets.cache import prepare
     from .training.simulate import Fleet, simulate
@@ -103,8 +103,8 @@ def _simulate(arguments: argparse.Namespace, settings: Settings) -> dict[str, An
     fleet = Fleet(arguments.interval, arguments.noise, arguments.length)
     if arguments.trips < 1 or arguments.seed < 0:
         raise InputError("--trips must be 1 or more, and --seed 0 or more.")
-    job.refuse_to_replace(arguments.output, arguments.streets)
-    with files.replacing(geopackage_path(arguments.output), arguments.overwrite) as draft:
+    outputs.refuse_to_replace(arguments.output, arguments.streets)
+    with outputs.replacing(geopackage_path(arguments.output), arguments.overwrite) as draft:
         network = prepare(arguments.streets, settings)
         trips, routes = simulate(network, arguments.trips, arguments.seed, fleet)
         write_simulation(draft, network, trips, routes)

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 
 from .errors import InputError
 
+_VEHICLE = "vehicleid vehicle vid vehid deviceid device taxiid unitid busid carid truckid trackerid"
 # Best first. Names are compared in lower case, without punctuation.
 _USUAL_NAMES = {
     "trip": "tripid trip trajectoryid trajid traceid trackid trackfid journeyid routeid "
-    "routefid rideid tripno tripnumber vehicleid vehicle vid vehid deviceid device taxiid unitid "
-    "busid carid truckid trackerid imei track",
+    f"routefid rideid tripno tripnumber {_VEHICLE} imei track",
+    "vehicle": f"{_VEHICLE} imei",
     "time": "timestamp datetime time gpstime recordedattime recordedat timeutc utc "
     "timestamputc datetimeutc utctime localtime timestampms fixtime epoch unixtime ts t when "
     "heuregps heure zeitstempel uhrzeit zeit hora",

@@ -1,4 +1,4 @@
-"""Read layers and tables from files, and replace files safely."""
+"""Read layers and tables from files."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ import csv
 import json
 import os
 import re
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -21,8 +19,8 @@ import pyarrow.parquet
 import shapely
 
 from . import fields
-from .errors import InputError, OutputError
-from .gdal_layers import GDAL_ERRORS, read_layer, require_plain_name
+from .errors import InputError
+from .gdal_layers import GDAL_ERRORS, read_layer
 from .limits import require_few_enough
 from .plane import crs_by_size
 from .text_tables import TextFormat, TextTable
@@ -177,24 +175,3 @@ def _read_parquet(path: Path, what: str, pick: ColumnPicker) -> Iterator[pd.Data
     shapes = [json.loads(geo)["primary_column"]] if geo else []
     columns = pick([name for name in schema.names if name not in shapes]) + shapes
     yield _picked((gpd if geo else pd).read_parquet(path, columns=columns), pick)
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
-    """Give a path in a scratch folder; what is written there replaces `path` only on success."""
-    path = Path(path).expanduser().absolute()
-    if path.suffix.lower() == ".gpkg":
-        require_plain_name(path, OutputError)
-    if path.exists() and not overwrite:
-        raise OutputError(f"{path} already exists. Choose another name, or use --overwrite.")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".streetmatch-", dir=path.parent) as folder:
-            draft = Path(folder) / path.name
-            yield draft
-            # SQLite would replay an old file's journal into the new one.
-            for journal in ("-wal", "-shm"):
-                path.with_name(path.name + journal).unlink(missing_ok=True)
-            draft.replace(path)
-    except (OSError, *GDAL_ERRORS) as error:
-        raise OutputError(f"{path} cannot be written: {error}") from error

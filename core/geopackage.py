@@ -16,6 +16,9 @@ from . import files
 from .errors import InputError, OutputError
 from .gdal_layers import GDAL_ERRORS
 
+# Older GDAL, as in QGIS 3.34, warns about GeoPackage 1.4.
+DATASET_OPTIONS = {"VERSION": "1.3"}
+
 
 def geopackage_path(path: str | os.PathLike[str]) -> Path:
     if Path(path).suffix.lower() != ".gpkg":
@@ -38,8 +41,7 @@ class StoredKind:
             "layer": layer,
             "driver": "GPKG",
             "layer_metadata": metadata if layer == self.layer else None,
-            # Older GDAL, as in QGIS 3.34, warns about GeoPackage 1.4.
-            "dataset_options": {"VERSION": "1.3"},
+            "dataset_options": DATASET_OPTIONS,
         }
 
     def is_kind_of(self, path: str | os.PathLike[str]) -> bool:

@@ -20,10 +20,11 @@ from . import files, result
 from .batches import SHARED, Batch, BatchMatcher
 from .compiled import Array
 from .corrections import locate
-from .errors import InputError, OutputError
+from .errors import InputError
 from .geopackage import geopackage_path
 from .matchers import Matcher, load_matchers
 from .metrics import METRICS, compare, pooled
+from .outputs import refuse_to_replace, replacing
 from .overlap import require_overlap
 from .points import read_points
 from .reference import read_reference, read_routes
@@ -74,7 +75,7 @@ def match_to_file(
     """Write a GeoPackage and return the summary. Rows wait on disk, not in memory."""
     report, output = progress or _ignore, geopackage_path(output)
     refuse_to_replace(output, streets, points, reference, settings.costs, settings.model)
-    with files.replacing(output, overwrite) as draft, ExitStack() as stack:
+    with replacing(output, overwrite) as draft, ExitStack() as stack:
         spools: dict[str, pa.RecordBatchStreamWriter] = {}
 
         def spool(layer: str, table: pa.Table) -> None:
@@ -95,14 +96,6 @@ def match_to_file(
         result.write_layers(draft, layers, crs, summary, info)
     report(1.0, "Done")
     return summary
-
-
-def refuse_to_replace(output: Path, *inputs: RouteSource | None) -> None:
-    output = output.expanduser()
-    paths = [Path(path).expanduser() for path in inputs if isinstance(path, str | os.PathLike)]
-    for path in paths:
-        if path.exists() and output.exists() and output.samefile(path):
-            raise OutputError(f"{output} is one of the inputs. Choose another name for the output.")
 
 
 def evaluate_routes(

@@ -20,8 +20,10 @@ from .plane import WGS84, crs_by_size, layer_crs, on_earth, transform
 from .settings import Settings
 from .text_tables import TextFormat
 from .times import read_seconds
+from .vehicles import separate_vehicles
 
 _FIELDS_NAMED_IN_MESSAGES = 12
+_KEPT_ROLES = ("trip", "vehicle", "time", "date", "source_id")
 
 
 class Points(NamedTuple):
@@ -32,6 +34,7 @@ class Points(NamedTuple):
     source_id: pd.Series
     carried: pd.DataFrame
     trip_ids: pd.Series | None  # by trip; None without a trip field
+    notes: list[str]
 
 
 def read_points(source: files.Source, settings: Settings) -> Points:
@@ -44,9 +47,10 @@ def read_points(source: files.Source, settings: Settings) -> Points:
         roles, carried = _roles(names, settings), _carried(names, settings)
         if len(piece):
             positions.add(piece, roles)
-            kept = [roles[role] for role in ("trip", "time", "date", "source_id") if role in roles]
+            kept = [roles[role] for role in _KEPT_ROLES if role in roles]
             table = pd.DataFrame(piece[list(dict.fromkeys([*kept, *carried]))])
-            repeating = {roles.get("trip"), *carried} - {roles.get("time"), roles.get("source_id")}
+            repeating = {roles.get("trip"), roles.get("vehicle"), *carried}
+            repeating -= {roles.get("time"), roles.get("source_id")}
             tables.append(files.without_repeats(table, repeating))
     if not tables:
         raise InputError("The point layer has no features.")
@@ -64,10 +68,13 @@ def read_points(source: files.Source, settings: Settings) -> Points:
         has_dates = roles.get("date", time_field) != time_field
         dates = table[roles["date"]] if has_dates else None
         seconds = read_seconds(table[time_field], dates, settings, trip)
+    notes: list[str] = []
+    if trip_ids is not None and roles.get("vehicle", roles["trip"]) != roles["trip"]:
+        trip, trip_ids, notes = separate_vehicles(trip, trip_ids, table[roles["vehicle"]], seconds)
     source_id = table[roles["source_id"]] if "source_id" in roles else pd.Series(table.index)
     table = table[carried]
     pa.default_memory_pool().release_unused()
-    return Points(trip, lon, lat, seconds, as_ids(source_id), table, trip_ids)
+    return Points(trip, lon, lat, seconds, as_ids(source_id), table, trip_ids, notes)
 
 
 def _roles(names: list[str], settings: Settings) -> dict[str, str]:
@@ -75,6 +82,7 @@ def _roles(names: list[str], settings: Settings) -> dict[str, str]:
         role: fields.choose(role, names, getattr(settings, f"{role}_field"), "points")
         for role in ("trip", "time", "date", "x", "y")
     }
+    found["vehicle"] = fields.recognise("vehicle", names)
     found["source_id"] = fields.existing(names, settings.source_id_field, "points")
     # Loggers write unsigned degrees, with E or W and N or S in columns of their own.
     found["x_side"], found["y_side"] = fields.named(names, "ew"), fields.named(names, "ns")

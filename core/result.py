@@ -16,6 +16,7 @@ import pyproj
 
 from . import files
 from .geopackage import StoredKind, geopackage_path
+from .outputs import replacing
 
 FORMAT_VERSION = 1
 METADATA_KEY = "STREETMATCH"
@@ -44,7 +45,7 @@ class Result:
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a GeoPackage. An existing file is replaced only if `overwrite` is true."""
         tables = {name: _to_table(getattr(self, name)) for name in LAYER_SHAPES}
-        with files.replacing(geopackage_path(path), overwrite) as draft:
+        with replacing(geopackage_path(path), overwrite) as draft:
             write_layers(draft, tables, self.routes.crs, self.summary, self.info)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..models.device import choose_device, cuda_problem, mixed_precision
+from ..models.device import mixed_precision
 from ..models.file import BUNDLED, StoredModel, load_model
 from ..models.lattice import LatticeTransformer, Tokens
 from .compiled import Array
@@ -18,6 +18,7 @@ from .matching.decode import Decoded, decode
 from .matching.lattice import Lattice, LatticeBuilder
 from .matching.tokenizer import Features, tokenize
 from .model_files import model_path, reading
+from .neural import NeuralMatcher
 from .place.features import with_place
 from .place.knowledge import Place, place_on
 from .streets.network import Network
@@ -75,15 +76,10 @@ def corrections_to_scores(model: LatticeTransformer, features: Features, device:
     return np.asarray(corrections)
 
 
-class Transformer:
-    name = "transformer"
-
+class Transformer(NeuralMatcher):
     def __init__(self, model: str | None, device: str) -> None:
+        super().__init__("transformer", device)
         self._path = model_path(model)
-        self.device = choose_device(device)
-        self.notes: list[str] = []
-        if device == "cuda" and self.device == "cpu":
-            self.notes.append(f"The transformer ran on the CPU: {cuda_problem()}.")
         self._on_cpu = self._load("cpu")
 
     def own_builder(self, network: Network) -> LatticeBuilder | None:
@@ -113,16 +109,12 @@ class Transformer:
         return place
 
     def _corrections(self, features: Features) -> Array:
-        # Batches already run side by side. The setting is this worker thread's own.
-        torch.set_num_threads(1)
-        if self.device == "cuda":
-            try:
-                return corrections_to_scores(self._load("cuda").network, features, "cuda")
-            except RuntimeError as error:
-                if self.device == "cuda":
-                    self.device, cause = "cpu", str(error).partition("\n")[0]
-                    self.notes.append(f"CUDA failed, so the transformer ran on the CPU: {cause}")
-        return corrections_to_scores(self._on_cpu.network, features, "cpu")
+        return self._on_the_device(
+            lambda device: corrections_to_scores(self._network_on(device), features, device)
+        )
+
+    def _network_on(self, device: str) -> Any:
+        return (self._on_cpu if device == "cpu" else self._load(device)).network
 
     def _load(self, device: str) -> StoredModel:
         with reading(self._path):

@@ -88,7 +88,7 @@ def read_trips(source: files.Source, settings: Settings) -> Trips:
 
 def group_into_trips(points: Points) -> Trips:
     """Takes over the points' columns, and sorts them in place."""
-    trip, seconds, notes = points.trip, points.seconds, []
+    trip, seconds, notes = points.trip, points.seconds, points.notes
     trip_ids = pd.Series([1], dtype="Int64") if points.trip_ids is None else points.trip_ids
     if points.trip_ids is None:
         notes.append("The points have no trip field, so they are read as one trip.")

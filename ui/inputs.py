@@ -188,6 +188,7 @@ def _export_points(points: Snapshot, settings: Settings, folder: Path, progress:
         fields.choose(role, points.fields.names(), getattr(settings, f"{role}_field"), "points")
         for role in ("trip", "time", "date")
     ]
+    chosen.append(fields.recognise("vehicle", points.fields.names()))
     used = [*filter(None, chosen), *settings.carry] if points.is_spatial else points.fields.names()
     return points.write(folder / "points.gpkg", used, lambda done: progress(done, "Reading points"))
 

@@ -11,9 +11,9 @@ import geopandas as gpd
 import pandas as pd
 import pyogrio
 
-from .. import files
 from ..errors import InputError
 from ..geopackage import StoredKind, geopackage_path
+from ..outputs import replacing
 
 FORMAT_VERSION = 1
 METADATA_KEY = "STREETMATCH_COSTS"
@@ -35,7 +35,7 @@ class Costs:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write a GeoPackage. An existing file is replaced only if `overwrite` is true."""
-        with files.replacing(geopackage_path(path), overwrite) as draft:
+        with replacing(geopackage_path(path), overwrite) as draft:
             self.write(draft)
 
     def write(self, path: Path) -> None:

@@ -14,7 +14,8 @@ import shapely
 from .. import files
 from ..errors import InputError
 from ..geopackage import geopackage_path
-from ..job import Progress, refuse_to_replace
+from ..job import Progress
+from ..outputs import refuse_to_replace, replacing
 from ..result import RouteSource
 from ..settings import Settings
 from ..streets.cache import prepare, read_streets
@@ -108,7 +109,7 @@ def learn_to_file(
     """Write a GeoPackage and return the summary. `inputs` are those of `learn`."""
     output = geopackage_path(output)
     refuse_to_replace(output, streets, routes, *inputs.values())
-    with files.replacing(output, overwrite) as draft:
+    with replacing(output, overwrite) as draft:
         costs = learn(streets, routes, settings, options, progress=progress, **inputs)
         costs.write(draft)
     if progress:

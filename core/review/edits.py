@@ -23,6 +23,7 @@ _STREET_SETTINGS = [
     "segment_id_field",
     "oneway_field",
     "oneway_codes",
+    "encoding",
 ]
 _MATCHER_SETTINGS = ("matcher", "model", "costs", "device")
 _SAME_PLACE_DEGREES = 1e-7

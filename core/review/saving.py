@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from .. import files
 from ..errors import OutputError
+from ..outputs import replacing
 from .store import connect, opened
 
 _TEXTS = (
@@ -27,7 +27,7 @@ _COLUMNS = {
 def save_copy(result: str, output: str, styles: Sequence[dict[str, Any]] = ()) -> None:
     """Copy through SQLite, which includes changes that are still in a journal."""
     try:
-        with files.replacing(output, overwrite=True) as draft:
+        with replacing(output, overwrite=True) as draft:
             with closing(connect(result)) as source, closing(sqlite3.connect(draft)) as target:
                 source.backup(target)
                 target.execute("PRAGMA journal_mode = DELETE")

@@ -23,6 +23,7 @@ import shapely
 
 from .. import files
 from ..errors import OutputError
+from ..outputs import replacing
 from ..plane import Plane
 from ..settings import Settings
 from ..street_fields import used_street_fields
@@ -131,7 +132,7 @@ def _store(network: Network, path: Path) -> None:
     metadata = {"about": json.dumps(about), "digest": _arrays_digest(arrays)}
     # A cache that cannot be written only costs time.
     with suppress(OutputError, OSError):
-        with files.replacing(path, overwrite=True) as draft:
+        with replacing(path, overwrite=True) as draft:
             draft.write_bytes(safetensors.numpy.save(arrays, metadata))
         stored = sorted(path.parent.glob("*.safetensors"), key=lambda old: old.stat().st_mtime)
         for old in stored[:-_NETWORKS_ON_DISK]:

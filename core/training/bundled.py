@@ -13,8 +13,8 @@ import torch
 from ...models.device import choose_device, describe_device
 from ...models.file import BUNDLED, model_bytes
 from ...models.lattice import LatticeTransformer
-from .. import files
 from ..matching.lattice import LatticeBuilder
+from ..outputs import replacing
 from .corpus import Corpus
 from .examples import examples_of
 from .loop import mismatch, new_model, train
@@ -77,7 +77,7 @@ def main() -> None:
         }
         losses.clear()
         print(training, flush=True)
-        with files.replacing(arguments.output, overwrite=True) as draft:
+        with replacing(arguments.output, overwrite=True) as draft:
             draft.write_bytes(model_bytes(model, {"training": training}))
 
 

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 
 from ...models.file import UnreadableModelError, sealed, unsealed
-from .. import files
 from ..compiled import Array
 from ..errors import InputError
+from ..outputs import replacing
 from ..streets.network import Network
 from .learner import Learner
 from .material import Material, streets_digest
@@ -32,7 +32,7 @@ class Position:
 
 def write_whole(path: Path, content: bytes) -> None:
     """After a kill or a power cut, the path holds the old content or the new."""
-    with files.replacing(path, overwrite=True) as draft, draft.open("wb") as stream:
+    with replacing(path, overwrite=True) as draft, draft.open("wb") as stream:
         stream.write(content)
         stream.flush()
         os.fsync(stream.fileno())

@@ -45,7 +45,7 @@ def train(
     Each input is a GeoDataFrame or a path. `options` are those of `streetmatch train`, such as
     `architecture="seq2seq"` or `max_minutes=10`. A job stopped before its first step gives None.
     """
-    from ..job import refuse_to_replace
+    from ..outputs import refuse_to_replace
 
     names = {field.name for field in fields(TrainingOptions)}
     chosen = {name: options.pop(name) for name in names & options.keys()}

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from .. import files
 from ..job import SAMPLE
+from ..outputs import replacing
 from ..settings import Settings
 from ..streets.cache import prepare
 from .simulate import Fleet, simulate
@@ -131,7 +131,7 @@ def main() -> None:
     trips, routes = simulate(
         network, 20, seed=1, fleet=Fleet(interval_s=30, noise_m=14, length_m=4000)
     )
-    with files.replacing(SAMPLE, overwrite=True) as draft:
+    with replacing(SAMPLE, overwrite=True) as draft:
         streets.to_file(
             draft, layer="streets", layer_metadata={"DESCRIPTION": _NOTE}, VERSION="1.3"
         )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyogrio
 
+from ..geopackage import DATASET_OPTIONS
 from ..metrics import TokenRoutes
 from ..plane import WGS84
 from ..ragged import owners_of
@@ -36,5 +37,5 @@ def write_simulation(path: Path, network: Network, trips: Trips, routes: TokenRo
             driver="GPKG",
             use_arrow=True,
             layer_metadata={"DESCRIPTION": "Simulated trips, not real GPS."},
-            dataset_options={"VERSION": "1.3"},
+            dataset_options=DATASET_OPTIONS,
         )

@@ -9,15 +9,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import torch
 
-from ...models.device import choose_device, cuda_problem
 from ..compiled import Array
 from ..matching.anchors import NO_PATH, OFF_NETWORK, Anchors
 from ..matching.candidates import SEARCH_RADIUS_M
 from ..matching.decode import LEG, OFF_STREETS, SKIPPED, Decoded
 from ..matching.lattice import Lattice
 from ..model_files import model_path, open_model
+from ..neural import NeuralMatcher
 from ..ragged import owners_of, spans, starts_of
 from ..streets.network import Network
 from .align import align
@@ -31,16 +30,13 @@ from .windows import Part, Translated, cut, join_by_agreement, join_keeping_the_
 _FILLED = 0.6  # of a window's street tokens, at the usual length of a street
 
 
-class TranslatorMatcher:
+class TranslatorMatcher(NeuralMatcher):
     """`is_plain` gives the paper's own decoding and join, whose routes can have gaps."""
 
     def __init__(self, model: str | None, device: str, is_plain: bool = False) -> None:
         self._path, self._stored = model_path(model), open_model(model)
-        self.name: str = self._stored.about["architecture"]
-        self.device, self.beam = choose_device(device), GREEDY if is_plain else Beam()
-        self.notes: list[str] = []
-        if device == "cuda" and self.device == "cpu":
-            self.notes.append(f"The {self.name} model ran on the CPU: {cuda_problem()}.")
+        super().__init__(self._stored.about["architecture"], device)
+        self.beam = GREEDY if is_plain else Beam()
         self._lock = threading.Lock()
         self._search: Search | None = None
 
@@ -52,16 +48,9 @@ class TranslatorMatcher:
         return None
 
     def match(self, network: Network, lattice: Lattice) -> Decoded:
-        # Batches already run side by side. The setting is this worker thread's own.
-        torch.set_num_threads(1)
-        if self.device == "cuda":
-            try:
-                return self._match(self._search_on(network, "cuda"), lattice.anchors)
-            except RuntimeError as error:
-                if self.device == "cuda":
-                    self.device, cause = "cpu", str(error).partition("\n")[0]
-                    self.notes.append(f"CUDA failed, so {self.name} ran on the CPU: {cause}")
-        return self._match(self._search_on(network, "cpu"), lattice.anchors)
+        return self._on_the_device(
+            lambda device: self._match(self._search_on(network, device), lattice.anchors)
+        )
 
     def _search_on(self, network: Network, device: str) -> Search:
         with self._lock:

@@ -322,3 +322,24 @@ def test_chosen_fields_and_carried_fields():
 def test_bad_input_names_the_cause(streets, points, cause):
     with pytest.raises(InputError, match=cause):
         api.match(streets, points, matcher="hmm")
+
+
+@pytest.mark.parametrize("has_times", [True, False])
+def test_vehicles_that_use_one_trip_id_at_once_are_told_apart(has_times):
+    ways = {"van": ZIGZAG, "bus": [(0.5, 6), (5.5, 6)]}
+    clashing = [point_layer(along(way), trip=1).assign(vehicle_id=v) for v, way in ways.items()]
+    alone = point_layer(along(ZIGZAG), trip=2).assign(vehicle_id="van")
+    alone.loc[::2, "vehicle_id"] = None
+    points = pd.concat([*clashing, alone], ignore_index=True)
+    result = api.match(grid(), points if has_times else points.drop(columns="time"), matcher="hmm")
+    assert result.routes["trip_id"].tolist() == ["van/1", "bus/1", "2"]
+    for vehicle, way in ways.items():
+        assert route_of(result, f"{vehicle}/1") == expected(way)
+    assert "several vehicles at once" in result.summary["notes"][0]
+
+
+def test_a_trip_that_changes_vehicle_stays_one():
+    points = point_layer(along(ZIGZAG), trip=1)
+    points["vehicle_id"] = np.where(points.index < 10, 5, 6)
+    result = api.match(grid(), points, matcher="hmm")
+    assert route_of(result, 1) == expected(ZIGZAG)
