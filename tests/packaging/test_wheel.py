@@ -20,8 +20,7 @@ def test_an_installed_wheel_matches_with_its_bundled_weights(tmp_path):
     subprocess.run([*pip, "install", "--no-deps", "--target", site, wheel], check=True)
     sample = site / "streetmatch" / "resources" / "sample.gpkg"
     program = shutil.which("streetmatch", path=site / "bin")
-    # Compiling at a new path would take a minute, and the kernels have tests of their own.
-    variables = {**os.environ, "PYTHONPATH": str(site), "NUMBA_DISABLE_JIT": "1"}
+    variables = {**os.environ, "PYTHONPATH": str(site), "NUMBA_CACHE_DIR": str(tmp_path / "numba")}
 
     done = subprocess.run(
         [program, "match", sample, sample, "-o", "routes.gpkg", "--json"],
