@@ -159,7 +159,7 @@ def _quoted(name: str) -> str:
 def _stored(values: pd.Series) -> list[Any]:
     if pd.api.types.is_datetime64_any_dtype(values):
         values = values.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").str[:-3] + "Z"
-    return values.astype(object).where(values.notna(), None).tolist()
+    return values.to_numpy(object, copy=True, na_value=None).tolist()
 
 
 def _wkb(blob: bytes) -> bytes:

@@ -91,7 +91,7 @@ class TripsTab(ResultTab):
         if self.review is None or self._syncing:
             return
         selected, is_listed = self.review.selected, self.filter.currentData() == _SELECTED
-        if is_listed and not len(selected):
+        if is_listed and len(selected) <= 1:
             self.filter.setCurrentIndex(0)
         elif is_listed:
             self._arrange()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ class Review(QObject):
         self.layers.reload()
         self._selecting = False
         self.table.read(self.reader, trip_id, lambda done: None)
+        vars(self).pop("_largest_first", None)
         self.trip = None
         self.figures_changed.emit()
         self.select([self.table.row_of[trip_id]])
@@ -82,7 +84,7 @@ class Review(QObject):
 
     def step(self, forward: bool) -> None:
         """Show the next smaller disagreement or the next larger, going round at the ends."""
-        stretches = self._largest_first()
+        stretches = self._largest_first
         keys = list(stretches)
         if not keys:
             return
@@ -105,9 +107,10 @@ class Review(QObject):
         own = self.table.disagreements.get(self.trip.id, []) if self.trip else []
         if self._stretch is None or (-self._stretch[0], self._stretch[1]) not in own:
             return None
-        rank = list(self._largest_first()).index(self._stretch) + 1
+        rank = list(self._largest_first).index(self._stretch) + 1
         return rank, self.reader.table("disagreements").getFeature(self._stretch[1])
 
+    @cached_property
     def _largest_first(self) -> dict[tuple[float, int], Any]:
         stretches = {
             (-length, fid): trip_id
