@@ -13,7 +13,7 @@ import shapely
 from .. import job
 from ..errors import InputError
 from ..settings import Settings
-from . import disagreements, summaries, tables
+from . import disagreements, tables
 from .store import Store, opened
 
 Rows = list[dict[str, Any]]
@@ -37,8 +37,11 @@ def settings_of(info: dict[str, Any], for_streets: Settings | None) -> Settings:
 
 def apply(
     store: Store, streets: str, settings: Settings, trip_id: Any, corrections: Rows, verified: Rows
-) -> None:
-    """Make these the trip's only edits. If its matching is refused, nothing has been changed."""
+) -> list[Any]:
+    """Make these the trip's only edits, and return the streets of its old and new routes.
+
+    If its matching is refused, nothing has been changed.
+    """
     known = pd.DataFrame(verified, columns=tables.ROUTE_COLUMNS).assign(trip_id=trip_id)
     reference = known if verified else store.read("reference_routes", trip_id=trip_id)
     # The trip is matched under a stand-in id, as its own may be null.
@@ -67,9 +70,7 @@ def apply(
     store.replace("corrections", marks, trip_id=trip_id)
     store.replace("verified_routes", known, trip_id=trip_id)
     disagreements.update(store, [trip_id])
-    if summaries.are_in(store):
-        touched = {*old_streets, *fresh.segments["segment_id"].tolist()}
-        summaries.update(store, segment_id=list(touched))
+    return list({*old_streets, *fresh.segments["segment_id"].tolist()})
 
 
 def carry_over(previous: str, store: Store, streets: str, settings: Settings) -> list[str]:

@@ -11,7 +11,7 @@ import pyogrio
 from .. import job
 from ..result import read_info
 from ..settings import Settings
-from . import disagreements, edits, tables
+from . import disagreements, edits, summaries, tables
 from .saving import save_copy
 from .store import Store, opened
 
@@ -67,11 +67,15 @@ def revise(
     corrections: list[dict[str, Any]],
     verified: list[dict[str, Any]],
     settings: Settings | None = None,
-) -> None:
-    """`settings` say how to read the streets, if they are not the file that was matched on."""
+) -> list[Any]:
+    """Returns the streets to `summarise` again, which on busy streets takes far longer than this.
+
+    `settings` say how to read the streets, if they are not the file that was matched on.
+    """
     used = edits.settings_of(read_info(result), settings)
     with opened(result) as store:
-        edits.apply(store, streets, used, trip_id, corrections, verified)
+        touched = edits.apply(store, streets, used, trip_id, corrections, verified)
+        return touched if summaries.are_in(store) else []
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from . import tables
 from .store import Store, opened
 
 
-def summarise(result: str) -> None:
+def summarise(result: str, segment_ids: list[Any] | None = None) -> None:
     with opened(result) as store:
         if not are_in(store):
             segment_id = store.column_types("segments")["segment_id"]
@@ -21,7 +21,7 @@ def summarise(result: str) -> None:
             store.create("street_error", {**street, **error}, "LINESTRING")
             for table in ("segments", "points", "street_traffic", "street_error"):
                 store.index(table, "segment_id")
-        update(store)
+        update(store, **({} if segment_ids is None else {"segment_id": segment_ids}))
 
 
 def are_in(store: Store) -> bool:

@@ -89,7 +89,8 @@ def test_updated_summaries_equal_fresh_ones(result):
 
     summaries.summarise(result)
     untouched, fix = tables(), first_fix(result)
-    jobs.revise(result, str(SAMPLE), fix.trip_id, [correction(fix, "pin", east=300)], [])
+    touched = jobs.revise(result, str(SAMPLE), fix.trip_id, [correction(fix, "pin", east=300)], [])
+    summaries.summarise(result, touched)
     updated = tables()
     summaries.summarise(result)
     for before, ours, fresh in zip(untouched, updated, tables(), strict=True):

@@ -76,20 +76,28 @@ def made_trips(count):
     return layer
 
 
-def time_corrections(dock, review):
+def time_corrections(dock, review, count=5):
+    """From the click to the new route, with only that trip on the map."""
     seconds = []
-    for line in range(5):
+    for line in range(count):
         click_line(dock, line)
+        review.show_alone(True)
         tool = open_tab(dock, dock.review_tab).tools["ignore"]
         if not tool.isChecked():
             click(tool)
-        pause(300)  # Among many trips, the map is still being drawn.
-        at = pixel_on_map(review.trip.places[5], review.layers.routes)
+        wait_for_map()
+        at = pixel_on_map(review.trip.places[count + 3], review.layers.routes)
+        before = len(review.trip.edits.corrections)
         started = time.perf_counter()
         QTest.mouseClick(iface.mapCanvas().viewport(), LEFT, PLAIN, at)
-        assert finish(dock) is None and review.trip.edits.corrections
+        wait_until(
+            lambda before=before: (
+                not dock.runner.busy or len(review.trip.edits.corrections) > before
+            )
+        )
         seconds.append(time.perf_counter() - started)
-    what = f"One correction among {len(review.table.trip_ids):,} trips, median of 5"
+        assert finish(dock) is None and len(review.trip.edits.corrections) > before
+    what = f"One correction among {len(review.table.trip_ids):,} trips, median of {count}"
     print(f"{what:<52} {statistics.median(seconds):7.3f} s   slowest {max(seconds):.3f} s")
     click(tool)
 
@@ -133,12 +141,12 @@ for what, action in {
     with timed(what):
         action()
         pause(1)
+tab.view.sortByColumn(0, Qt.SortOrder.AscendingOrder)
 time_corrections(dock, review)
 with timed("Street summaries"):
     pick(open_tab(dock, dock.overview_tab).on_map, "Mean GPS error")
     assert finish(dock) is None
 pick(dock.overview_tab.on_map, "Routes")
 print("With street summaries to keep up to date:")
-tab.view.sortByColumn(0, Qt.SortOrder.AscendingOrder)
-time_corrections(dock, review)
+time_corrections(dock, review, count=3)
 dock.engine.stop()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -123,10 +123,11 @@ class ResultLayers:
         nodes = {role: root.findLayer(self.ids.get(role, "")) for role in SUMMARY_LAYERS}
         return next((r for r, n in nodes.items() if n is not None and n.isVisible()), None)
 
-    def reload(self) -> None:
-        for _, layer in self.present():
-            layer.reload()
-            layer.triggerRepaint()
+    def reload(self, roles: Container[str] = _KINDS) -> None:
+        for role, layer in self.present():
+            if role in roles:
+                layer.reload()
+                layer.triggerRepaint()
 
     def styles(self) -> list[dict[str, Any]]:
         """The layers' looks as they are now, as rows of QGIS's table of styles."""

@@ -72,7 +72,7 @@ class Review(QObject):
         self.layers.reload()
         self._selecting = False
         self.table.read(self.reader, trip_id, lambda done: None)
-        vars(self).pop("_largest_first", None)
+        self.__dict__.pop("_largest_first", None)
         self.trip = None
         self.figures_changed.emit()
         self.select([self.table.row_of[trip_id]])

@@ -15,7 +15,7 @@ from ...core.settings import Settings
 from ..folders import delete_geopackage, in_profile, new_draft, scratch_folder
 from ..inputs import MatchInputs, Snapshot, export_streets, refuse_open_file
 from ..jobs import Ask, InThread, Job, Runner, Stage
-from .layers import ResultLayers, is_draft
+from .layers import SUMMARY_LAYERS, ResultLayers, is_draft
 from .map_view import MapView
 from .reader import Reader
 from .review import Change, Review
@@ -187,8 +187,12 @@ class Workspace(QObject):
             streets, settings = yield InThread(chosen)
             arguments["settings"] = asdict(settings)
         self.view.canvas.stopRendering()
-        yield Ask("revise", {**arguments, "streets": streets})
+        touched = yield Ask("revise", {**arguments, "streets": streets})
         review.reread(trip_id)
+        if touched:
+            yield Stage("Summing up its streets again", 0, 1)
+            yield Ask("summarise", {"result": review.layers.path, "segment_ids": touched})
+            review.layers.reload(SUMMARY_LAYERS)
 
     def _summarise(self, review: Review, role: str) -> Job:
         yield Stage("Summing up each street", 0, 1)
