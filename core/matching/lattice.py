@@ -33,6 +33,7 @@ _USUAL_TURN_M_IN_M = 0.07
 _PRIOR_LENGTH_M = 2500.0
 _USUAL_DETOUR = 0.5
 _PRIOR_STEPS = 10.0
+_DRAFTS_IN_ANCHOR = 50  # seldom more; running out means drafting the batch again
 
 MOVE = np.dtype(
     [
@@ -80,6 +81,8 @@ class LatticeBuilder:
         anchors = find_anchors(fixes)
         nodes = find_candidates(self.network.shapes, graph, anchors, tuning)
         forward = np.empty(len(nodes))
+        if len(self._drafts) < _DRAFTS_IN_ANCHOR * len(anchors.records):
+            self._drafts = np.empty(2 * _DRAFTS_IN_ANCHOR * len(anchors.records), DRAFT)
         paths.clear_if_full(self._forest)
         while True:
             room = (new_arrivals(), self._drafts, forward)
