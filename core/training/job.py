@@ -52,18 +52,19 @@ def train(
     settings, output = settings_from(options), Path(output).expanduser().absolute()
     refuse_to_replace(output, streets, points, reference, settings.model)
     run = RunFolder(folder_for(output))
+    inputs = streets, points, reference
     if resume:
         _require_the_same(chosen, run.request().options)
         renewed = {name: chosen.get(name) for name in _RENEWABLE}
         run.resume(output=output, device=options.get("device"), threads=settings.threads, **renewed)
-    else:
-        training = TrainingOptions(**chosen)
-        training.labels_for(points is not None, reference is not None)
-        _require_room(output, run, overwrite)
-        settings = replace(settings, model=_path(settings.model))
-        paths = (_path(streets), _path(points), _path(reference))
-        run.create(Request(*paths, str(output), training, settings))
-    return execute(run, (streets, points, reference), progress)
+        return execute(run, inputs, progress)
+    training = TrainingOptions(**chosen)
+    training.labels_for(points is not None, reference is not None)
+    _require_room(output, run, overwrite)
+    settings = replace(settings, model=_path(settings.model))
+    paths = (_path(streets), _path(points), _path(reference))
+    with run.replaced(Request(*paths, str(output), training, settings)):
+        return execute(run, inputs, progress)
 
 
 def main(folder: str) -> int:

@@ -90,6 +90,25 @@ class RunFolder:
             self._status, self._read_to = Status(), 0
             self._queue(request)
 
+    @contextmanager
+    def replaced(self, request: Request) -> Iterator[None]:
+        """As `create`, but an old run comes back if the new one fails before it has trained."""
+        own = (self.checkpoint, self.trips, self.best, self._progress, self._request)
+        aside = {}
+        if self.checkpoint.exists():
+            with self._writing(), self.held():
+                aside = {old: old.replace(old.with_suffix(".old")) for old in own if old.exists()}
+        try:
+            self.create(request)
+            yield
+        finally:
+            has_trained = self.checkpoint.exists()
+            for place, old in aside.items():
+                if has_trained:
+                    old.unlink()
+                else:
+                    old.replace(place)
+
     def resume(
         self,
         *,

@@ -234,3 +234,13 @@ def test_training_on_cuda(model, run, architecture):
     steps = run.status().steps
     assert steps[-1]["gpu_mb"] > 0
     assert steps[-1]["loss"] < steps[0]["loss"]
+
+
+def test_a_retraining_that_fails_on_its_input_leaves_the_old_run(model, run, tmp_path):
+    steps = train(model)["steps"]
+    with pytest.raises(InputError, match="does not exist"):
+        train(model, points=tmp_path / "missing.csv", overwrite=True)
+    assert run.status().state == "finished"
+    assert job.train(SAMPLE, output=model, resume=True, epochs=2, threads=1)["steps"] > steps
+    assert train(model, overwrite=True, seed=1)["seed"] == 1
+    assert not list(run.folder.glob("*.old"))
