@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import io
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,9 @@ _NONE = 'recognised by name; "" for none'
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # A summary quotes users' text, which a pipe's encoding may lack.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         summary = arguments.run(arguments, Settings(**_chosen(arguments, Settings)))
     except StreetMatchError as error:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from streetmatch.core import api
+
 CRS = 32618
 ORIGIN = np.array([585_000.0, 4_510_000.0])
 BLOCK = 150.0
@@ -64,6 +66,15 @@ def route_of(result, trip=None):
     segments = result.segments
     rows = segments if trip is None else segments[segments["trip_id"] == trip]
     return list(zip(rows["segment_id"], rows["forward"], strict=True))
+
+
+def matched_by_both(streets, points, **options):
+    """The HMM's result, once the transformer is seen to give the same routes."""
+    hmm, transformer = (
+        api.match(streets, points, matcher=matcher, **options) for matcher in ("hmm", "transformer")
+    )
+    assert route_of(transformer) == route_of(hmm)
+    return hmm
 
 
 ZIGZAG = [(0.5, 1), (3, 1), (3, 3), (5, 3), (5, 5.5)]

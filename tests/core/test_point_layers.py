@@ -7,7 +7,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
-from plans import START, ZIGZAG, along, expected, grid, point_layer, route_of
+from plans import START, ZIGZAG, along, expected, grid, matched_by_both, point_layer, route_of
 
 from streetmatch.core import api, limits, text_tables, trips
 from streetmatch.core.errors import InputError, OutputError
@@ -24,8 +24,8 @@ def table(trip="007"):
     )
 
 
-def hmm(points, **options):
-    return api.match(grid(), points, matcher="hmm", **options)
+def on_grid(points, **options):
+    return matched_by_both(grid(), points, **options)
 
 
 SAVED = {
@@ -61,7 +61,7 @@ SAVED = {
 def test_a_table_as_people_save_it(tmp_path, form):
     path = tmp_path / "points.csv"
     path.write_bytes(SAVED[form](table()).encode())
-    result = hmm(path)
+    result = on_grid(path)
     assert route_of(result, "007") == expected(ZIGZAG)
     assert len(result.points) == len(table())
     assert result.routes["start_time"].item() == START
@@ -78,7 +78,7 @@ def test_gzip_parquet_and_gpx(tmp_path):
         f'<?xml version="1.0"?><gpx version="1.1"><trk><trkseg>{fixes}</trkseg></trk></gpx>'
     )
     for name in ("p.csv.gz", "p.parquet", "p.gpx"):
-        result = hmm(tmp_path / name)
+        result = on_grid(tmp_path / name)
         assert route_of(result) == expected(ZIGZAG)
         assert result.routes["start_time"].item() == START
 
@@ -159,14 +159,14 @@ def test_date_and_time_in_two_fields(date, times):
 def test_a_clock_without_a_date_runs_on_past_midnight():
     points = table()
     clock = pd.to_datetime(points["time"]) - pd.Timedelta("8h1min")
-    assert route_of(hmm(points.assign(time=clock.dt.strftime("%X")))) == expected(ZIGZAG)
+    assert route_of(on_grid(points.assign(time=clock.dt.strftime("%X")))) == expected(ZIGZAG)
 
 
 def test_a_table_without_a_header_needs_its_columns_named(tmp_path):
     table().to_csv(tmp_path / "p.csv", index=False, header=False, sep=";", decimal=",")
     with pytest.raises(InputError, match=r"no header row.*--columns"):
-        hmm(tmp_path / "p.csv")
-    result = hmm(tmp_path / "p.csv", columns="trip_id,time,lon,lat")
+        on_grid(tmp_path / "p.csv")
+    result = on_grid(tmp_path / "p.csv", columns="trip_id,time,lon,lat")
     assert route_of(result, "007") == expected(ZIGZAG)
     assert len(result.points) == len(table())
 
@@ -175,13 +175,13 @@ def test_a_table_without_a_header_needs_its_columns_named(tmp_path):
 def test_another_encoding_is_named_and_never_guessed(tmp_path, encoding):
     table("José").to_csv(tmp_path / "p.csv", index=False, encoding=encoding)
     with pytest.raises(InputError, match=r"not UTF-8.*--encoding"):
-        hmm(tmp_path / "p.csv")
-    assert route_of(hmm(tmp_path / "p.csv", encoding=encoding), "José") == expected(ZIGZAG)
+        on_grid(tmp_path / "p.csv")
+    assert route_of(on_grid(tmp_path / "p.csv", encoding=encoding), "José") == expected(ZIGZAG)
 
 
 def test_a_field_that_is_not_used_may_be_in_any_encoding(tmp_path):
     table().assign(précision="élevée").to_csv(tmp_path / "p.csv", index=False, encoding="cp1252")
-    assert route_of(hmm(tmp_path / "p.csv")) == expected(ZIGZAG)
+    assert route_of(on_grid(tmp_path / "p.csv")) == expected(ZIGZAG)
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_a_field_that_is_not_used_may_be_in_any_encoding(tmp_path):
 def test_a_table_that_cannot_be_read_names_the_cause(tmp_path, text, cause):
     (tmp_path / "p.csv").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=cause):
-        hmm(tmp_path / "p.csv")
+        on_grid(tmp_path / "p.csv")
 
 
 def test_a_file_read_in_many_pieces_gives_the_same_trips(tmp_path, monkeypatch):
@@ -207,7 +207,7 @@ def test_a_file_read_in_many_pieces_gives_the_same_trips(tmp_path, monkeypatch):
     points.loc[5, "lon"], points.loc[9, "time"] = np.nan, None
     points.to_csv(tmp_path / "p.csv", index=False)
     monkeypatch.setattr(text_tables, "_PIECE_BYTES", 500)
-    pieced, whole = (hmm(source, carry="bus") for source in (tmp_path / "p.csv", points))
+    pieced, whole = (on_grid(source, carry="bus") for source in (tmp_path / "p.csv", points))
     pd.testing.assert_frame_equal(pieced.routes, whole.routes)
     assert (pieced.points["source_id"] - 1).tolist() == whole.points["source_id"].tolist()
     assert pieced.summary["statuses"]["hmm"]["invalid"] == 2
@@ -224,7 +224,7 @@ def test_point_layers_in_each_format(tmp_path, form):
     layer = gpd.GeoDataFrame(points.assign(id=points.index + 5), geometry=shapes).to_crs(2263)
     driver = "OpenFileGDB" if form == "gdb" else None
     layer.to_parquet(path) if form == "parquet" else layer.to_file(path, driver=driver)
-    result = hmm(path)
+    result = on_grid(path)
     assert route_of(result, points["trip_id"][0]) == expected(ZIGZAG)
     assert result.routes["start_time"].item() == START
     assert result.points["source_id"].is_unique
@@ -233,7 +233,7 @@ def test_point_layers_in_each_format(tmp_path, form):
 def test_a_databases_stand_in_for_no_time_marks_its_point():
     points = table()
     points.loc[3, "time"] = "0001-01-01T00:00:00"
-    result = hmm(points, time_zone="Europe/Paris")
+    result = on_grid(points, time_zone="Europe/Paris")
     assert result.summary["statuses"]["hmm"] == {"matched": len(points) - 1, "invalid": 1}
 
 
@@ -241,9 +241,9 @@ def test_a_databases_stand_in_for_no_time_marks_its_point():
 def test_a_path_that_gdal_would_mistake_is_refused(tmp_path):
     (tmp_path / "new!.gpkg").touch()
     with pytest.raises(InputError, match="Rename it"):
-        hmm(tmp_path / "new!.gpkg")
+        on_grid(tmp_path / "new!.gpkg")
     with pytest.raises(OutputError, match="Rename it"):
-        hmm(table()).save(tmp_path / "a;b.gpkg")
+        on_grid(table()).save(tmp_path / "a;b.gpkg")
 
 
 def test_a_gpx_route_without_a_track(tmp_path):
@@ -251,7 +251,7 @@ def test_a_gpx_route_without_a_track(tmp_path):
     (tmp_path / "p.gpx").write_text(
         f'<?xml version="1.0"?><gpx version="1.1"><rte>{places}</rte></gpx>'
     )
-    assert route_of(hmm(tmp_path / "p.gpx")) == expected(ZIGZAG)
+    assert route_of(on_grid(tmp_path / "p.gpx")) == expected(ZIGZAG)
 
 
 def test_too_many_points_are_refused(tmp_path, monkeypatch):
@@ -259,19 +259,19 @@ def test_too_many_points_are_refused(tmp_path, monkeypatch):
     point_layer(along(ZIGZAG)).to_file(tmp_path / "p.gpkg")
     monkeypatch.setattr(trips, "MOST_POINTS_IN_A_TRIP", 20)
     with pytest.raises(InputError, match=r"Trip 007 has more than 20 points.*--trip-field"):
-        hmm(table())
+        on_grid(table())
     monkeypatch.setitem(limits.MOST_ROWS, "points", 20)
     for source in (table(), tmp_path / "p.csv.gz", tmp_path / "p.gpkg"):
         with pytest.raises(InputError, match="more than 20 rows"):
-            hmm(source)
+            on_grid(source)
 
 
 def test_day_and_month_are_asked_about():
     points = table().assign(time=lambda t: "03/04/2024 " + t["time"].str[11:19])
     with pytest.raises(InputError, match="--date-order"):
-        hmm(points)
-    assert hmm(points, date_order="day-first").routes["start_time"].item().month == 4
-    assert hmm(points, date_order="month-first").routes["start_time"].item().month == 3
+        on_grid(points)
+    assert on_grid(points, date_order="day-first").routes["start_time"].item().month == 4
+    assert on_grid(points, date_order="month-first").routes["start_time"].item().month == 3
 
 
 def test_points_without_times_or_trips(match):
@@ -285,7 +285,7 @@ def test_chosen_fields_and_carried_fields():
     points = table().assign(
         run="=1+1", key=lambda t: "k" + t.index.astype(str), length_m=12, bus="é"
     )
-    result = hmm(points, trip_field="run", source_id_field="key", carry=["bus", "length_m"])
+    result = on_grid(points, trip_field="run", source_id_field="key", carry=["bus", "length_m"])
     assert result.routes[["trip_id", "bus", "source_length_m"]].iloc[0].tolist() == [
         "=1+1",
         "é",

@@ -7,7 +7,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from plans import BLOCK, ORIGIN, ZIGZAG, along, expected, grid, point_layer, route_of, street_layer
+from plans import (
+    BLOCK,
+    ORIGIN,
+    ZIGZAG,
+    along,
+    expected,
+    grid,
+    matched_by_both,
+    point_layer,
+    route_of,
+    street_layer,
+)
 
 from streetmatch.core import api
 from streetmatch.core.errors import InputError
@@ -16,7 +27,7 @@ from streetmatch.core.streets import build, cache, topology
 
 
 def drive(streets, corners=ZIGZAG, **options):
-    return api.match(streets, point_layer(along(corners)), matcher="hmm", **options)
+    return matched_by_both(streets, point_layer(along(corners)), **options)
 
 
 @pytest.mark.parametrize("crs", [4326, 2263, 3857])
