@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..models.device import mixed_precision
+from ..models.device import mixed_precision, rounded_up
 from ..models.file import BUNDLED, StoredModel, load_model
 from ..models.lattice import LatticeTransformer, Tokens
 from .compiled import Array
@@ -39,7 +39,7 @@ def features_of(network: Network, lattice: Lattice, place: Place | None) -> Feat
 def run_model(model: LatticeTransformer, features: Features, device: str) -> torch.Tensor:
     """The correction to each move's score."""
     floats = model.score_move.weight.dtype
-    anchors, nodes, moves = (_with_spare_rows(len(array)) for array in features[:3])
+    anchors, nodes, moves = (rounded_up(len(array) + 1, 16, 64) for array in features[:3])
 
     def padded(array: Array, rows: int, filling: int = 0) -> torch.Tensor:
         kind = floats if array.dtype.kind == "f" else torch.int64
@@ -59,12 +59,6 @@ def run_model(model: LatticeTransformer, features: Features, device: str) -> tor
         padded(features.belief, moves),
     )
     return model(tokens)[: len(features.moves)].float()
-
-
-def _with_spare_rows(rows: int) -> int:
-    """One of a few sizes: in short floats, torch compiles and keeps code for each that it meets."""
-    step = max(1 << rows.bit_length() >> 4, 64)
-    return (rows // step + 1) * step
 
 
 def corrections_to_scores(model: LatticeTransformer, features: Features, device: str) -> Array:

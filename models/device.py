@@ -36,6 +36,15 @@ def mixed_precision(device: str) -> torch.dtype | None:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else None
 
 
+def rounded_up(count: int, sizes: int, least_step: int) -> int:
+    """To one of `sizes` up to the next power of two.
+
+    In short floats, a CPU compiles and keeps code for each shape that it meets.
+    """
+    step = max(2 ** int(count).bit_length() // sizes, least_step)
+    return -(-count // step) * step
+
+
 def gpu_memory_mb(device: str) -> tuple[int, int] | tuple[None, None]:
     """What this process holds, and what the card has."""
     if device != "cuda":

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..compiled import Array
+from ..streets.axis import StreetAxis
 from ..streets.network import Network
-from .axis import StreetAxis
 
 _AREA_M = 600.0
 _SAME_LENGTH_M = 0.5

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..compiled import Array
 from ..ragged import starts_by_owner
-from .axis import overlaps
+from ..streets.axis import overlaps
 
 LEG_M = 250.0
 

@@ -15,8 +15,8 @@ from scipy.sparse.csgraph import dijkstra
 from ..compiled import Array
 from ..errors import InputError
 from ..plane import WGS84, on_earth, transform
+from ..streets.axis import StreetAxis, overlaps
 from ..streets.network import Network
-from .axis import StreetAxis, overlaps
 from .table import Placed
 
 _FARTHEST_M = 2000.0

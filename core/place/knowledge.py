@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from ..compiled import Array
 from ..plane import Plane
 from ..ragged import owners_of
+from ..streets.axis import StreetAxis
 from ..streets.network import Graph, Network
 from ..streets.path_costs import with_path_costs
 from .cells import Cells
@@ -100,12 +101,9 @@ def place_on(network: Network, arrays: Mapping[str, Array]) -> Place:
 
 def _marks(network: Network, plane: Plane) -> Array:
     """Each edge's tail, the place a third of the way along it, and its head."""
-    shapes = network.shapes
-    link_m = shapes.offset_m[shapes.vertex_start[1:] - 1]
-    base = np.cumsum(link_m + 1) - link_m - 1
-    along = base[shapes.vertex_link] + shapes.offset_m
-    at = base[:, None] + link_m[:, None] * np.array([0, 1 / 3, 1, 1, 2 / 3, 0])
-    x, y = (np.interp(at.ravel(), along, axis) for axis in shapes.xy.T)
+    axis, shares = StreetAxis(network), [0, 1 / 3, 1, 1, 2 / 3, 0]
+    at = axis.link_from_m[:, None] + np.outer(axis.link_m, shares)
+    x, y = axis.places(at.ravel(), network.shapes.xy).T
     return _converted(x, y, network.plane, plane).reshape(-1, 6)
 
 

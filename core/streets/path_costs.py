@@ -6,6 +6,7 @@ import numpy as np
 
 from ..compiled import Array
 from ..ragged import owners_of
+from .axis import StreetAxis
 from .network import COST_UNITS_IN_M, SPEED_PREFERENCE, Graph, Network
 
 _LEAST_FACTOR, _MOST_FACTOR = 0.6, 2.0
@@ -44,10 +45,8 @@ def with_speeds(graph: Graph, speed_ms: Array) -> Graph:
 
 def edge_speeds(network: Network, seconds_by_token: Array) -> Array:
     """Each edge's speed, from the time that each directed row takes."""
-    stretches = network.stretches
-    begin_m = np.append(0.0, stretches.end_m[:-1])
-    begin_m[stretches.start[:-1]] = 0.0
-    share = (stretches.end_m - begin_m)[:, None] / network.row_length_m[stretches.row].clip(0.01)
-    seconds = share * seconds_by_token[2 * stretches.row + stretches.forward]
-    total_s = np.add.reduceat(seconds, stretches.start[:-1]).ravel()
+    axis = StreetAxis(network)
+    share = (axis.to_m - axis.from_m)[:, None] / network.row_length_m[axis.token // 2].clip(0.01)
+    seconds = share * seconds_by_token[axis.token]
+    total_s = np.add.reduceat(seconds, network.stretches.start[:-1]).ravel()
     return np.asarray(network.graph.length_m / np.where(total_s > 0, total_s, np.nan))

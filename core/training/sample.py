@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from ..geopackage import DATASET_OPTIONS
 from ..job import SAMPLE
 from ..outputs import replacing
 from ..settings import Settings
@@ -133,7 +134,7 @@ def main() -> None:
     )
     with replacing(SAMPLE, overwrite=True) as draft:
         streets.to_file(
-            draft, layer="streets", layer_metadata={"DESCRIPTION": _NOTE}, VERSION="1.3"
+            draft, layer="streets", layer_metadata={"DESCRIPTION": _NOTE}, **DATASET_OPTIONS
         )
         write_simulation(draft, network, trips, routes)
 

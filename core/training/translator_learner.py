@@ -10,7 +10,7 @@ import torch
 from torch.nn import functional
 
 from ...models.bigru import BiGru
-from ...models.device import mixed_precision
+from ...models.device import mixed_precision, rounded_up
 from ...models.seq2seq import Seq2Seq
 from ...models.translator import Choices, Source, Steps, Translator, TranslatorConfig
 from ..compiled import Array
@@ -154,7 +154,9 @@ class TranslatorLearner:
         costs = guide.new_costs(size, drawn.xy.shape[1])
         told = guide.guide(self._streets.geometry, windows, window, before, edge, costs, window)
 
-        longest = min(_rounded_up(drawn.length.max() + 1), self.network.config.window_streets + 1)
+        longest = min(
+            rounded_up(drawn.length.max() + 1, 8, 8), self.network.config.window_streets + 1
+        )
         is_step = np.arange(longest) <= drawn.length[:, None]
         # Spare choices belong to a spare step, of which no loss is taken.
         places, spare = _filled(np.flatnonzero(is_step)), len(edge)
@@ -181,14 +183,8 @@ class TranslatorLearner:
         )
 
 
-def _rounded_up(count: int) -> int:
-    """To one of few sizes: a CPU compiles its bfloat16 kernels anew for each shape."""
-    unit = max(2 ** int(count).bit_length() // 8, 8)
-    return -(-count // unit) * unit
-
-
 def _filled(values: Array, filler: int = 0) -> Array:
-    rows = np.full((_rounded_up(len(values) + 1), *values.shape[1:]), filler, values.dtype)
+    rows = np.full((rounded_up(len(values) + 1, 8, 8), *values.shape[1:]), filler, values.dtype)
     rows[: len(values)] = values
     return rows
 

@@ -10,7 +10,8 @@ from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
 from ..compiled import Array, inlined
-from ..ragged import owners_of, spans, starts_of
+from ..ragged import owners_of, spans
+from ..streets.axis import StreetAxis
 from ..streets.network import COST_UNITS_IN_M, Network
 
 FIRST_CHOICES = 16
@@ -39,9 +40,7 @@ class Streets:
     def __init__(self, network: Network) -> None:
         self.network, shapes, graph = network, network.shapes, network.graph
         self.open_edges = np.flatnonzero(graph.is_open)
-        self._link_m = shapes.offset_m[shapes.vertex_start[1:] - 1]
-        self._link_start_m = starts_of(np.ceil(self._link_m + 1).astype(np.int64))
-        self._along_m = self._link_start_m[shapes.vertex_link] + shapes.offset_m
+        self._axis = StreetAxis(network)
 
         edges, source = np.arange(len(graph.length_m)), owners_of(graph.turn_start)
         head = self.places(edges, graph.length_m)
@@ -63,11 +62,12 @@ class Streets:
         self._turns = csr_array((cost_m, graph.turn_edge, graph.turn_start), (len(edges),) * 2)
 
     def places(self, edges: Array, offset_m: Array) -> Array:
-        link_m = self._link_m[edges // 2]
+        axis = self._axis
+        link_m = axis.link_m[edges // 2]
         within_m = np.clip(np.where(edges % 2, link_m - offset_m, offset_m), 0, link_m)
-        at, xy = self._link_start_m[edges // 2] + within_m, self.network.shapes.xy
-        after = np.clip(np.searchsorted(self._along_m, at), 1, len(xy) - 1)
-        low, high = self._along_m[after - 1], self._along_m[after]
+        at, xy = axis.link_from_m[edges // 2] + within_m, self.network.shapes.xy
+        after = np.clip(np.searchsorted(axis.vertex_m, at), 1, len(xy) - 1)
+        low, high = axis.vertex_m[after - 1], axis.vertex_m[after]
         share = ((at - low) / np.maximum(high - low, 1e-9))[..., None]
         return np.asarray((1 - share) * xy[after - 1] + share * xy[after])
 

@@ -4,11 +4,7 @@ The streets are a grid. Each simulated trip is ten blocks long and has one total
 as files, and `streetmatch costs` runs on them in a process of its own.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import geopandas as gpd
@@ -16,12 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import shapely
+from command import streetmatch
 
-LAUNCH = Path(__file__).resolve().parents[2] / "core" / "launch.py"
-COMMAND = (
-    f"import runpy; runpy.run_path({str(LAUNCH)!r})['import_package']();"
-    "from streetmatch.core.cli import main; main()"
-)
 SIDE, BLOCK_M, TRIPS, BLOCKS = 159, 100.0, 1_000_000, 10
 STEPS = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 random = np.random.default_rng(0)
@@ -63,13 +55,10 @@ def write_inputs(folder):
     pyarrow.csv.write_csv(pa.table({"trip_id": trip, "s": total.round(1)}), folder / "totals.csv")
 
 
-with tempfile.TemporaryDirectory() as folder:
-    write_inputs(Path(folder))
-    arguments = ["costs", "streets.gpkg", "routes.csv", "--totals", "totals.csv", "-o", "out.gpkg"]
-    began = time.perf_counter()
-    child = subprocess.Popen([sys.executable, "-c", COMMAND, *arguments, "--quiet"], cwd=folder)
-    used = os.wait4(child.pid, 0)[2]
-    print(
-        f"{time.perf_counter() - began:.1f} s, {used.ru_utime + used.ru_stime:.1f} s of CPU, "
-        f"{used.ru_maxrss / 1e6:.2f} GB at the peak"
-    )
+with tempfile.TemporaryDirectory() as name:
+    folder = Path(name)
+    write_inputs(folder)
+    inputs = (folder / "streets.gpkg", folder / "routes.csv", "--totals", folder / "totals.csv")
+    run = streetmatch("costs", *inputs, "-o", folder / "out.gpkg", "--quiet")
+    print(run["segments"], run["held_out"])
+    print(f"{run['seconds']:.1f} s, {run['peak_mb']:.0f} MB at the peak")

@@ -5,44 +5,37 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import QgsFeature, QgsGeometry, QgsProject, QgsVectorLayer
-from qgis.gui import QgsMapMouseEvent, QgsMapTool
+from qgis.gui import QgsMapMouseEvent
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtGui import QKeyEvent
 
 from ..results import styles
 from ..results.map_view import MapView
+from ..results.picking_tool import PickingTool
 from .fit_layer import put_on_top
 
 _PROPERTY = "streetmatch/cost_routes"
 _NUMBERS = ("cost", "length_m", "never_driven_m")
 
 
-class RouteTool(QgsMapTool):
+class RouteTool(PickingTool):
     """Esc or a right click drops the start, then leaves the tool."""
 
-    hinted = pyqtSignal(str)
     picked = pyqtSignal(object)
 
     def __init__(self, view: MapView) -> None:
-        super().__init__(view.canvas)
-        self._view = view
+        super().__init__(view)
         self._start: tuple[float, float] | None = None
-        self.setCursor(Qt.CursorShape.CrossCursor)
 
     def activate(self) -> None:
         super().activate()
         self.canvas().setFocus()
         self._hold(None)
 
-    def deactivate(self) -> None:
-        self._hold(None)
-        super().deactivate()
+    def is_holding(self) -> bool:
+        return self._start is not None
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape:
-            self._back_out()
-        else:
-            event.ignore()
+    def drop(self) -> None:
+        self._hold(None)
 
     def canvasReleaseEvent(self, event: QgsMapMouseEvent) -> None:
         start, place = self._start, self._view.place_of(event.mapPoint())[:2]
@@ -57,12 +50,6 @@ class RouteTool(QgsMapTool):
         self._start = start
         self._view.mark_place(start)
         self.hinted.emit("Click the start." if start is None else "Click the end.")
-
-    def _back_out(self) -> None:
-        if self._start is None:
-            self.canvas().unsetMapTool(self)
-        else:
-            self._hold(None)
 
 
 def route_layers() -> list[QgsVectorLayer]:

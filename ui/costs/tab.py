@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Callable
 
 from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QMenu, QStackedWidget, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QStackedWidget, QWidget
 
 from ...core.errors import StreetMatchError
 from ...core.settings import Settings
 from ..dock import file_dialogs
+from ..dock.open_button import open_button
 from ..dock.widgets import button, choice, column, confirmed, icon_button, row, scrolling
 from ..inputs import Snapshot
 from ..results.workspace import Workspace
@@ -20,8 +20,6 @@ from .fit_layer import FitLayer, set_visible
 from .fit_page import FitPage
 from .fits import Fits
 from .route_tool import remove_routes, route_layers
-
-_DRAFTS_LISTED = 25
 
 
 class CostsTab(QWidget):
@@ -37,9 +35,7 @@ class CostsTab(QWidget):
         self.choice = choice({})
         self.choice.setAccessibleName("Fit")
         self.new = icon_button("symbologyAdd.svg", "New fit, or more trips", self._show_form)
-        self.open = icon_button("mActionFileOpen.svg", "Open a fit")
-        self.open.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.open.setMenu(QMenu(self))
+        self.open = open_button("fit", self.fits.closed_drafts, self.fits.open)
         self.save = icon_button("mActionFileSaveAs.svg", "Save the fit", self._save)
         self.discard = icon_button("mActionDeleteSelected.svg", "Close or discard", self._discard)
         self.back = button("Back", self._show_fit)
@@ -52,7 +48,6 @@ class CostsTab(QWidget):
         column(self, self._bar, self._pages)
 
         self.choice.activated.connect(self._choose)
-        self.open.menu().aboutToShow.connect(self._fill_menu)
         self.fits.changed.connect(self._show_fit)
         self.fits.added.connect(self._added)
         self.fits.saved.connect(lambda path: self.said.emit("done", f"Saved as {path.name}."))
@@ -114,19 +109,6 @@ class CostsTab(QWidget):
         self.page.view.zoom_to(fit.layer.extent(), margin=1.05)
         if notes := fit.summary["notes"]:
             self.said.emit("done", "\n".join(notes))
-
-    def _fill_menu(self) -> None:
-        menu = self.open.menu()
-        menu.clear()
-        menu.addAction("Open a saved fit…", self._open)
-        if drafts := self.fits.closed_drafts()[:_DRAFTS_LISTED]:
-            menu.addSection("Unsaved fits")
-        for draft in drafts:
-            menu.addAction(draft.stem, partial(self.fits.open, draft))
-
-    def _open(self) -> None:
-        if path := file_dialogs.open_path(self, "Open a fit", ".gpkg"):
-            self.fits.open(path)
 
     def _save(self) -> None:
         path = file_dialogs.save_path(self, "Save the fit", "costs.gpkg")

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
-
-from qgis.PyQt.QtWidgets import QMenu, QToolButton, QWidget
+from qgis.PyQt.QtWidgets import QWidget
 
 from ..results.layers import is_draft
 from ..results.workspace import Workspace
 from . import file_dialogs
+from .open_button import open_button
 from .widgets import choice, column, confirmed, icon_button, row
 
-_DRAFTS_LISTED = 25
 _SURE = "This result is not saved. Delete it, with its corrections and verified routes?"
 
 
@@ -21,13 +19,10 @@ class ResultBar(QWidget):
         self._workspace = workspace
         self.results = choice({})
         self.results.setAccessibleName("Result")
-        self.open = icon_button("mActionFileOpen.svg", "Open a result")
-        self.open.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.open.setMenu(QMenu(self))
+        self.open = open_button("result", workspace.closed_drafts, workspace.open)
         self.save = icon_button("mActionFileSaveAs.svg", "Save as a GeoPackage", self._save)
         self.discard = icon_button("mActionDeleteSelected.svg", "Close or discard", self._discard)
         column(self, row(self.results, self.open, self.save, self.discard), margin=0)
-        self.open.menu().aboutToShow.connect(self._fill_menu)
         self.results.activated.connect(lambda index: workspace.show(workspace.results[index]))
         workspace.changed.connect(self._show)
         workspace.runner.busy_changed.connect(self._show)
@@ -46,19 +41,6 @@ class ResultBar(QWidget):
         self.save.setEnabled(review is not None)
         self.discard.setEnabled(review is not None)
         self.setDisabled(self._workspace.runner.busy)
-
-    def _fill_menu(self) -> None:
-        menu = self.open.menu()
-        menu.clear()
-        menu.addAction("Open a saved result…", self._open)
-        if drafts := self._workspace.closed_drafts()[:_DRAFTS_LISTED]:
-            menu.addSection("Unsaved results")
-        for draft in drafts:
-            menu.addAction(draft.stem.replace("&", "&&"), partial(self._workspace.open, draft))
-
-    def _open(self) -> None:
-        if path := file_dialogs.open_path(self, "Open a result", ".gpkg"):
-            self._workspace.open(path)
 
     def _save(self) -> None:
         path = file_dialogs.save_path(self, "Save the result", "routes.gpkg")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from qgis.gui import QgsMapMouseEvent, QgsMapTool
-from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtGui import QKeyEvent
+from qgis.gui import QgsMapMouseEvent
+from qgis.PyQt.QtCore import Qt
 
+from .picking_tool import PickingTool
 from .trip import Edits, Trip
 from .workspace import Workspace
 
@@ -16,18 +16,15 @@ HINTS = {
 }
 
 
-class CorrectionTool(QgsMapTool):
+class CorrectionTool(PickingTool):
     """Works on the trip on show. Esc or a right click drops the held fix, then leaves the tool."""
 
-    hinted = pyqtSignal(str)
-
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace.view.canvas)
-        self._workspace, self._view = workspace, workspace.view
+        super().__init__(workspace.view)
+        self._workspace = workspace
         self.kind = "pin"
         self._held: int | None = None
         self._just_taken = False
-        self.setCursor(Qt.CursorShape.CrossCursor)
 
     def use(self, kind: str) -> None:
         self.kind = kind
@@ -35,20 +32,13 @@ class CorrectionTool(QgsMapTool):
         self.canvas().setFocus()
         self.drop()
 
+    def is_holding(self) -> bool:
+        return self._held is not None
+
     def drop(self) -> None:
         self._held = None
         self._view.clear_marks()
         self.hinted.emit(HINTS[self.kind])
-
-    def deactivate(self) -> None:
-        self.drop()
-        super().deactivate()
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape:
-            self._back_out()
-        else:
-            event.ignore()
 
     def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
         trip = self._trip()
@@ -102,12 +92,6 @@ class CorrectionTool(QgsMapTool):
         if trip.statuses[fix] == "ignored":
             return trip.edits.releasing(trip.source_ids[fix])
         return trip.edits.adding("ignore", trip.source_ids[fix], *trip.places[fix])
-
-    def _back_out(self) -> None:
-        if self._held is None:
-            self.canvas().unsetMapTool(self)
-        else:
-            self.drop()
 
     def _trip(self) -> Trip | None:
         review = self._workspace.review

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiled import Array
 from ..ragged import owners_of, spans, starts_of
-from ..streets.network import Network
+from .network import Network
 
 _SLIVER_M = 0.05
 
@@ -25,7 +25,7 @@ class StreetAxis:
 
     def __init__(self, network: Network) -> None:
         shapes, stretches = network.shapes, network.stretches
-        link_m = shapes.offset_m[shapes.vertex_start[1:] - 1]
+        self.link_m = link_m = shapes.offset_m[shapes.vertex_start[1:] - 1]
         self.link_from_m = starts_of(np.ceil(link_m + 1).astype(np.int64))[:-1].astype(float)
         self.link_to_m = self.link_from_m + link_m
         self.vertex_m = self.link_from_m[shapes.vertex_link] + shapes.offset_m
