@@ -230,6 +230,8 @@ def test_processing_learns_times_from_a_matchs_layers_and_updates_a_fit(dock, tm
         "streetmatch:match", {**matching, "COSTS": fit, "RESULT": str(tmp_path / "r.gpkg")}
     )
     assert b"fit.gpkg" in (tmp_path / "r.gpkg").read_bytes()
+    with pytest.raises(QgsProcessingException, match="is the travel times"):
+        processing.run("streetmatch:match", {**matching, "COSTS": fit, "RESULT": fit})
 
     again = {**given, "ROUTES": str(result.path), "UPDATE": fit}
     with pytest.raises(QgsProcessingException, match="is the fit to update"):

@@ -18,15 +18,17 @@ from qgis.core import (
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
+    QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterString,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtGui import QIcon
 
-from ...core.errors import StreetMatchError
+from ...core.errors import InputError, StreetMatchError
 from ...core.settings import Settings
 from .. import options
 from ..engine.client import Engine
@@ -124,6 +126,19 @@ class Run:
     def ask(self, command: str, start: float, end: float, **arguments: Any) -> Any:
         return self.engine.call(command, arguments, part(self.progress, start, end), self.check)
 
+    def refuse_to_replace_files(self) -> None:
+        """For inputs that are files and not layers, such as a model or a fit."""
+        for source in self._algorithm.parameterDefinitions():
+            is_file = isinstance(source, QgsProcessingParameterFile)
+            if not is_file or not (path := self.value("File", source.name())):
+                continue
+            for output in self._algorithm.destinationParameterDefinitions():
+                is_layer = isinstance(output, QgsProcessingParameterFeatureSink)
+                target = self.value("OutputLayer" if is_layer else "FileOutput", output.name())
+                if target and Path(target).resolve() == Path(path).resolve():
+                    what = source.description().lower()
+                    raise InputError(f"{path} is the {what}. Choose another output.")
+
     def style_on_loading(self, output: str, style: Callable[[QgsVectorLayer], None]) -> None:
         if self.context.willLoadLayerOnCompletion(output):
             _STYLERS.append(_Styler(style))
@@ -188,6 +203,7 @@ class Algorithm(QgsProcessingAlgorithm):
             run = Run(self, parameters, context, feedback, Path(folder))
             UNDER_WAY.append(run)
             try:
+                run.refuse_to_replace_files()
                 return self.perform(run)
             except Cancelled:
                 return {}

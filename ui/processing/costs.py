@@ -98,9 +98,6 @@ class Costs(Algorithm):
 
     def perform(self, run: Run) -> dict[str, Any]:
         inputs, whole = _inputs(run), run.value("FileOutput", "FIT")
-        outputs = (whole, run.value("OutputLayer", "COSTS"))
-        if inputs.update and inputs.update.resolve() in {Path(o).resolve() for o in outputs if o}:
-            raise InputError(f"{inputs.update} is the fit to update. Choose another output.")
         fit = run.folder / "costs.gpkg"
         arguments = inputs.export(run.folder, part(run.progress, 0, 0.2))
         summary = run.ask("fit_costs", 0.2, 0.9, **arguments, output=fit)
