@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Array, inlined, kernel
-from ..streets.network import GRID_CELL, Graph, Shapes
+from ..compiled import Array, bare_kernel, inlined
+from ..streets.network import GRID_CELL, Graph, Shapes, bucket_of
 from .anchors import Anchors
 from .hmm import Tuning, estimate_noise
 
@@ -37,62 +37,106 @@ _PROJECTION = np.dtype(
 
 
 @inlined
-def _project(shapes: Shapes, anchor: Any, radius_m: float, found: Array) -> int:
-    """Fill `found` with the nearest place on each link, or on each pass of one that bends back."""
-    xy, offset_m = shapes.xy, shapes.offset_m
-    x, y, radius = anchor.x, anchor.y, radius_m / anchor.scale
+def _closest_steps(shapes: Shapes, x: float, y: float, radius: float, steps: Array) -> int:
+    """Fill `steps` with those in the cells around a place where a link stops coming closer."""
+    xy, start, buckets = shapes.xy, shapes.bucket_start, len(shapes.bucket_start) - 1
     low, high = math.floor((y - radius) / GRID_CELL), math.floor((y + radius) / GRID_CELL)
-    count = 0
+    count, last, one = np.uint64(0), np.uint64(len(xy) - 1), np.uint64(1)
     for column in range(
         math.floor((x - radius) / GRID_CELL), math.floor((x + radius) / GRID_CELL) + 1
     ):
-        first = stop = np.searchsorted(shapes.cell_key, (column << 32) + low)
-        while stop < len(shapes.cell_key) and shapes.cell_key[stop] <= (column << 32) + high:
-            stop += 1
-        for entry in range(shapes.cell_start[first], shapes.cell_start[stop]):
-            vertex = shapes.cell_vertex[entry]
-            dx, dy = xy[vertex + 1, 0] - xy[vertex, 0], xy[vertex + 1, 1] - xy[vertex, 1]
-            px, py = x - xy[vertex, 0], y - xy[vertex, 1]
-            share = min(max((px * dx + py * dy) / (dx * dx + dy * dy), 0.0), 1.0)
-            square = (px - share * dx) ** 2 + (py - share * dy) ** 2
-            if square > radius * radius:
-                continue
-            link, distance = shapes.vertex_link[vertex], math.sqrt(square) * anchor.scale
-            offset = offset_m[vertex] + share * (offset_m[vertex + 1] - offset_m[vertex])
-            slot = count - 1
-            while slot >= 0 and not (
-                found[slot].link == link
-                and abs(found[slot].offset_m - offset)
-                < 1.6 * (found[slot].distance_m + distance) + 20
-            ):
-                slot -= 1
-            if slot < 0 and count < _MOST_LINKS:
-                slot = count
-                count += 1
-            elif slot < 0:
-                slot = int(np.argmax(found["distance_m"]))
-                if found[slot].distance_m <= distance:
-                    continue
-            elif found[slot].distance_m <= distance:
-                continue
+        row = low
+        while row <= high:
+            bucket = bucket_of(column, row, buckets)
+            rows = min(high + 1 - row, buckets - bucket)
+            row += rows
+            for entry in range(start[bucket], start[bucket + rows]):
+                a = np.uint64(shapes.bucket_vertex[np.uint64(entry)])
+                b, c, link = a + one, min(a + one + one, last), shapes.vertex_link[a]
+                dx, dy, px, py = xy[b, 0] - xy[a, 0], xy[b, 1] - xy[a, 1], x - xy[b, 0], y - xy[b, 1]
+                ahead = px * dx + py * dy
+                further = px * (xy[c, 0] - xy[b, 0]) + py * (xy[c, 1] - xy[b, 1])
+                is_first = (a == 0) | (shapes.vertex_link[max(a, one) - one] != link)
+                nears = is_first | (ahead + dx * dx + dy * dy > 0)
+                leaves = (ahead < 0) | (further <= 0) | (shapes.vertex_link[c] != link)
+                steps[count] = a
+                count = min(count + np.uint64(nears & leaves), np.uint64(len(steps) - 1))
+    return int(np.int64(count))
+
+
+@inlined
+def _project(xy: Array, vertex: int, x: float, y: float) -> tuple[float, float]:
+    """How far along a step the nearest place lies, and the square of the distance to it."""
+    end = vertex + np.uint32(1)
+    dx, dy = xy[end, 0] - xy[vertex, 0], xy[end, 1] - xy[vertex, 1]
+    px, py = x - xy[vertex, 0], y - xy[vertex, 1]
+    share = min(max((px * dx + py * dy) / (dx * dx + dy * dy), 0.0), 1.0)
+    return share, (px - share * dx) ** 2 + (py - share * dy) ** 2
+
+
+@inlined
+def _nearest_places(
+    shapes: Shapes, anchor: Any, radius_m: float, steps: Array, found: Array
+) -> int:
+    """Fill `found` with the nearest place on each link, or on each pass of one that bends back."""
+    x, y, radius = anchor.x, anchor.y, radius_m / anchor.scale
+    near = 0
+    for index in range(_closest_steps(shapes, x, y, radius, steps)):
+        steps[near] = vertex = steps[index]
+        near += _project(shapes.xy, vertex, x, y)[1] <= radius * radius
+    count = 0
+    for index in range(near):
+        vertex = steps[index]
+        share, square = _project(shapes.xy, vertex, x, y)
+        link, distance = shapes.vertex_link[vertex], math.sqrt(square) * anchor.scale
+        from_m = shapes.offset_m[vertex]
+        offset = from_m + share * (shapes.offset_m[vertex + 1] - from_m)
+        slot = count
+        for other in range(count):
+            apart_m = abs(found[other].offset_m - offset)
+            is_close = apart_m < 1.6 * (found[other].distance_m + distance) + 20
+            slot = other if (found[other].link == link) & is_close else slot
+        if slot == _MOST_LINKS:
+            slot = _farthest(found)
+        if slot == count or distance < found[slot].distance_m:
             place = found[slot]
             place.link, place.vertex, place.share = link, vertex, share
             place.offset_m, place.distance_m = offset, distance
+            count += slot == count
     return count
 
 
-@kernel
+@inlined
+def _farthest(found: Array) -> int:
+    farthest = 0
+    for slot in range(len(found)):
+        farthest = slot if found[slot].distance_m > found[farthest].distance_m else farthest
+    return farthest
+
+
 def nearest_street_m(shapes: Shapes, records: Array) -> Array:
     """For each anchor; infinite if there is none within the search radius."""
-    found = np.empty(_MOST_LINKS, _PROJECTION)
     nearest = np.full(len(records), np.inf)
-    for index in range(len(records)):
-        radius_m = _FIRST_RADIUS_M
-        while radius_m <= SEARCH_RADIUS_M and nearest[index] == np.inf:
-            for slot in range(_project(shapes, records[index], radius_m, found)):
-                nearest[index] = min(nearest[index], found[slot].distance_m)
-            radius_m *= 2
+    _measure_nearest(shapes, records, _room_for_steps(shapes), nearest)
     return nearest
+
+
+def _room_for_steps(shapes: Shapes) -> Array:
+    return np.empty(len(shapes.bucket_vertex) + 1, np.uint32)
+
+
+@bare_kernel
+def _measure_nearest(shapes: Shapes, records: Array, steps: Array, nearest: Array) -> None:
+    for index in range(len(records)):
+        anchor, radius_m, square = records[index], _FIRST_RADIUS_M, np.inf
+        while radius_m <= SEARCH_RADIUS_M and nearest[index] == np.inf:
+            for step in range(
+                _closest_steps(shapes, anchor.x, anchor.y, radius_m / anchor.scale, steps)
+            ):
+                square = min(square, _project(shapes.xy, steps[step], anchor.x, anchor.y)[1])
+            if math.sqrt(square) * anchor.scale <= radius_m:
+                nearest[index] = math.sqrt(square) * anchor.scale
+            radius_m *= 2
 
 
 @inlined
@@ -118,7 +162,6 @@ def _blank_node(node: Any, anchor: int) -> None:
     node.error_x = node.error_y = node.heading_x = node.heading_y = 0.0
 
 
-@kernel
 def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuning) -> Array:
     """The nodes. Also sets each anchor's noise and its range of nodes."""
     records = anchors.records
@@ -126,8 +169,23 @@ def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuni
     estimate_noise(anchors, nearest, tuning.first_noise_gain, tuning)
     nodes = np.empty(len(records) * (MOST_CANDIDATES + 2) + 2 * len(anchors.run_trip), NODE)
     found = np.empty(_MOST_LINKS, _PROJECTION)
-    order = np.empty(_MOST_LINKS, np.int64)
-    count = 0
+    room = (_room_for_steps(shapes), found, *np.empty((2, _MOST_LINKS), np.int64))
+    return nodes[: _fill_nodes(shapes, graph, anchors, nearest, nodes, *room)]
+
+
+@bare_kernel
+def _fill_nodes(
+    shapes: Shapes,
+    graph: Graph,
+    anchors: Anchors,
+    nearest: Array,
+    nodes: Array,
+    steps: Array,
+    found: Array,
+    keys: Array,
+    order: Array,
+) -> int:
+    records, count = anchors.records, 0
     for run in range(len(anchors.run_trip)):
         _blank_node(nodes[count], anchors.run_start[run])
         count += 1
@@ -139,31 +197,33 @@ def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuni
             may_return = not is_first and nearest[index - 1] > _AWAY_M
             if anchor.is_forced:
                 radius_m = anchor.nearest_m + 0.05
-            links = _project(shapes, anchor, radius_m, found) if nearest[index] < np.inf else 0
+            is_near = nearest[index] < np.inf
+            links = _nearest_places(shapes, anchor, radius_m, steps, found) if is_near else 0
             # Sorted by whole centimetres and then by link, so that rounding breaks no tie.
             for slot in range(links):
-                key = (int(found[slot].distance_m * 100) << 40) + (found[slot].link << 8) + slot
-                while slot and order[slot - 1] > key:
-                    order[slot] = order[slot - 1]
-                    slot -= 1
-                order[slot] = key
+                place = found[slot]
+                keys[slot] = (int(place.distance_m * 100) << 40) + (place.link << 8) + slot
+            for slot in range(links):
+                rank = 0
+                for other in range(links):
+                    rank += keys[other] < keys[slot]
+                order[rank] = slot
             for rank in range(links):
                 if count - anchor.first_node >= MOST_CANDIDATES:
                     break
-                place = found[order[rank] & 255]
+                place = found[order[rank]]
                 for way in range(2):
                     length_m = graph.length_m[2 * place.link]
                     # A junction needs no node on both the edges that enter and those that leave.
                     is_far_end = way != is_first
                     from_end_m = length_m - place.offset_m if is_far_end else place.offset_m
-                    is_spare = from_end_m < 0.01 and not (anchor.is_forced or may_return)
-                    if graph.is_open[2 * place.link + way] and not is_spare:
-                        _place_node(nodes[count], shapes, anchor, place, way, length_m)
-                        nodes[count].anchor = index
-                        count += 1
+                    is_spare = (from_end_m < 0.01) & (not (anchor.is_forced or may_return))
+                    _place_node(nodes[count], shapes, anchor, place, way, length_m)
+                    nodes[count].anchor = index
+                    count += graph.is_open[2 * place.link + way] & (not is_spare)
             anchor.off_node = count
             _blank_node(nodes[count], index)
             count += 1
         _blank_node(nodes[count], anchors.run_start[run + 1] - 1)
         count += 1
-    return nodes[:count]
+    return count

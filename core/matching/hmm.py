@@ -155,6 +155,12 @@ def detour_worth_m(nats: float, step: Step, tuning: Tuning) -> float:
 
 
 @inlined
+def broken_cost(a: Any, b: Any, tuning: Tuning) -> float:
+    """A route goes to a user's pin by any way that there is."""
+    return tuning.broken * (5.0 if a.is_forced or b.is_forced else 1.0)
+
+
+@inlined
 def skip_score(anchors: Array, source: int, target: int, tuning: Tuning) -> float:
     score = 0.0
     for skipped in range(source + 1, target):

@@ -2,48 +2,30 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, inlined, kernel
-from ..streets.network import COST_UNITS_IN_M, RIGHT_ANGLE_TURN_M, Graph, Network
+from ..compiled import Array, kernel
+from ..streets.network import Graph, Network
 from ..trips import Fixes
 from . import hmm, paths
 from .anchors import Anchors, find_anchors
-from .candidates import NODE, find_candidates
+from .arrivals import Arrivals, new_arrivals
+from .candidates import find_candidates
+from .drafting import NO_ROOM_FOR_DRAFTS, NO_ROOM_FOR_TREES, draft_moves
 from .hmm import Tuning
 from .inference import Dag, best_moves
-from .moves import (
-    BREAK,
-    DRAFT,
-    END,
-    LEAVE,
-    NO_ROOM_FOR_MOVES,
-    PATH,
-    RETURN,
-    START,
-    Beam,
-    broken_cost,
-    draft_moves,
-    new_arrivals,
-)
+from .moves import BREAK, DRAFT, END, LEAVE, PATH, RETURN, Beam
+from .pruning import NODES, Kept, keep_plausible, new_kept
 
 _USUAL_TURN_M_IN_M = 0.07
 _PRIOR_LENGTH_M = 2500.0
 _USUAL_DETOUR = 0.5
 _PRIOR_STEPS = 10.0
-_DRAFTS_IN_ANCHOR = 50  # seldom more; running out means drafting the batch again
-
-MOVE = np.dtype(
-    [
-        *((name, "f4") for name in ("length_m", "chord_m", "drift_m", "seconds")),
-        *((name, "f4") for name in ("turn_m", "slow_m", "slowest_ms", "bends")),
-        *((name, "i2") for name in ("junctions", "u_turns", "dead_ends", "turns")),
-        *(("kind", "i1"), ("turns_back", "?")),
-    ],
-    align=True,
-)
+# Seldom more; running out means doing the batch again.
+_DRAFTS_IN_ANCHOR, _MOVES_IN_ANCHOR = 100, 20
+_DONE, _NO_ROOM_FOR_MOVES = 0, -3
 
 
 class Lattice(NamedTuple):
@@ -74,145 +56,79 @@ class LatticeBuilder:
         self.tuning = tuning or Tuning()
         self.beam = beam or Beam()
         self._forest = paths.new_forest(network.graph)
-        self._drafts = np.empty(1 << 19, DRAFT)
+        self._drafts, self._kept = np.empty(1 << 19, DRAFT), new_kept(1 << 19)
 
     def build(self, fixes: Fixes) -> Lattice:
-        graph, tuning = self.network.graph, self.tuning
-        anchors = find_anchors(fixes)
-        nodes = find_candidates(self.network.shapes, graph, anchors, tuning)
-        forward = np.empty(len(nodes))
-        if len(self._drafts) < _DRAFTS_IN_ANCHOR * len(anchors.records):
-            self._drafts = np.empty(2 * _DRAFTS_IN_ANCHOR * len(anchors.records), DRAFT)
+        graph, anchors = self.network.graph, find_anchors(fixes)
+        nodes = find_candidates(self.network.shapes, graph, anchors, self.tuning)
+        drafts = _DRAFTS_IN_ANCHOR * np.diff(anchors.run_start).max(initial=0)
+        self._drafts = self._drafts if len(self._drafts) > drafts else np.empty(drafts, DRAFT)
+        run_start = np.zeros(len(anchors.run_start), np.int64)
         paths.clear_if_full(self._forest)
-        while True:
-            room = (new_arrivals(), self._drafts, forward)
-            count = draft_moves(
-                self._search_graph, self._forest, anchors, nodes, tuning, self.beam, *room
-            )
-            if count >= 0:
-                break
-            if count == NO_ROOM_FOR_MOVES:
+        while lack := _join_runs(
+            graph, self._search_graph, self._forest, anchors, nodes, self.tuning, self.beam,
+            new_arrivals(), self._drafts, self._kept, run_start,
+        ):  # fmt: skip
+            if lack == NO_ROOM_FOR_DRAFTS:
                 self._drafts = np.empty(2 * len(self._drafts), DRAFT)
-            else:
+            elif lack == NO_ROOM_FOR_TREES:
                 self._forest = paths.with_more_room(self._forest)
-        drafts, entries = self._drafts[:count], self._forest.entries
-        lattice = _finish(graph, entries, anchors, nodes, drafts, forward, self.beam.moves)
-        adapt_to_each_run(graph, lattice, tuning)
+            else:
+                moves = max(len(self._kept.moves), _MOVES_IN_ANCHOR * len(anchors.records))
+                self._kept = new_kept(2 * moves)
+        kept = self._kept
+        node_count, count = kept.counts
+        lattice = Lattice(
+            anchors,
+            _copy(kept.nodes, node_count),
+            _copy(kept.moves, count),
+            Dag(run_start, _copy(kept.source, count), _copy(kept.target, count)),
+            _copy(kept.path_start, count + 1),
+            _copy(kept.path_edges, kept.path_start[count]),
+            _copy(kept.scores, count),
+        )
+        adapt_to_each_run(graph, lattice, self.tuning)
         return lattice
 
 
-@kernel
-def _plausible(drafts: Array, forward: Array, margin: float) -> tuple[Array, Array]:
-    """The drafts on any route within `margin` of the best, and their nodes' new numbers."""
-    backward = np.full(len(forward), -np.inf)
-    is_kept = np.zeros(len(drafts), np.bool_)
-    for index in range(len(drafts) - 1, -1, -1):
-        move = drafts[index]
-        if move.kind == END:
-            backward[move.target] = -forward[move.target]
-        after = move.score + backward[move.target]
-        backward[move.source] = max(backward[move.source], after)
-        is_kept[index] = forward[move.source] + after > -margin
-    number = np.full(len(forward), -1)
-    nodes = 0
-    for index in range(len(drafts)):
-        if not is_kept[index]:
-            continue
-        move = drafts[index]
-        if move.kind == START and number[move.source] < 0:
-            number[move.source] = nodes
-            nodes += 1
-        if number[move.source] < 0:
-            is_kept[index] = False
-        elif number[move.target] < 0:
-            number[move.target] = nodes
-            nodes += 1
-    return np.flatnonzero(is_kept), number
+def _copy(array: Array, count: int) -> Array:
+    """As bytes: numpy copies records field by field."""
+    return array[:count].view(np.uint8).copy().view(array.dtype)
 
 
 @kernel
-def _finish(
+def _join_runs(
     graph: Graph,
-    entries: Array,
+    search_graph: Graph,
+    forest: paths.Forest,
     anchors: Anchors,
-    all_nodes: Array,
+    nodes: Array,
+    tuning: Tuning,
+    beam: Beam,
+    arrivals: Arrivals,
     drafts: Array,
-    forward: Array,
-    margin: float,
-) -> Lattice:
-    kept, number = _plausible(drafts, forward, margin)
-    nodes = np.empty((number >= 0).sum(), NODE)
-    for node in range(len(number)):
-        if number[node] >= 0:
-            nodes[number[node]] = all_nodes[node]
-    run_start = np.full(len(anchors.run_start), len(nodes))
+    kept: Kept,
+    run_start: Array,
+) -> int:
+    """Run by run, so that drafts and trees are pruned while the processor's cache holds them."""
+    records, forward = anchors.records, np.empty(len(nodes))
+    backward, number = np.empty(len(nodes)), np.empty(len(nodes), np.int32)
+    kept.counts[:] = kept.path_start[0] = 0
     for run in range(len(anchors.run_trip)):
-        run_start[run] = number[anchors.records[anchors.run_start[run]].first_node - 1]
-
-    path_start = np.zeros(len(kept) + 1, np.int64)
-    for index in range(len(kept)):
-        draft = drafts[kept[index]]
-        size = int(draft.turns_back) + int(draft.kind > PATH and all_nodes[draft.target].edge >= 0)
-        entry = draft.entry
-        while entry >= 0:
-            size += 1
-            entry = entries[entry].parent
-        path_start[index + 1] = path_start[index] + size
-
-    moves, scores = np.zeros(len(kept), MOVE), np.empty(len(kept), np.float32)
-    path_edges = np.empty(path_start[-1], np.int32)
-    source, target = np.empty(len(kept), np.int32), np.empty(len(kept), np.int32)
-    for index in range(len(kept)):
-        draft, move = drafts[kept[index]], moves[index]
-        a, b = all_nodes[draft.source], all_nodes[draft.target]
-        source[index], target[index] = number[draft.source], number[draft.target]
-        move.kind, move.turns_back, move.length_m = draft.kind, draft.turns_back, draft.length_m
-        scores[index] = draft.score
-        first, stop = path_start[index], path_start[index + 1]
-        if stop > first:
-            path_edges[first] = a.edge ^ 1 if draft.turns_back else b.edge
-        entry, place = draft.entry, stop
-        while entry >= 0:
-            place -= 1
-            path_edges[place], entry = entries[entry].edge, entries[entry].parent
-        if draft.kind <= BREAK:
-            move.chord_m = hmm.chord_m(a, b, anchors.records[b.anchor].scale)
-            move.drift_m = hmm.drift_m(a, b)
-        if draft.kind <= PATH:
-            move.slow_m = draft.extra_m
-            _describe(move, graph, a.edge ^ draft.turns_back, b, path_edges, place, stop)
-    dag = Dag(run_start, source, target)
-    return Lattice(anchors, nodes, moves, dag, path_start, path_edges, scores)
-
-
-@inlined
-def _describe(
-    move: Any, graph: Graph, edge: int, target: Any, path: Array, first: int, stop: int
-) -> None:
-    """Count a drive's turns and time it at the streets' speeds."""
-    leaves_at_ms = graph.speed_ms[edge]
-    rest_m, move.slowest_ms = max(move.length_m, 0.0), leaves_at_ms
-    for place in range(first, stop):
-        onto, turn = path[place], graph.turn_start[edge]
-        while graph.turn_edge[turn] != onto:
-            turn += 1
-        turn_m = graph.turn_cost[turn] / COST_UNITS_IN_M
-        move.slow_m -= turn_m
-        move.junctions += graph.exits[edge] > 1
-        if onto == edge ^ 1:
-            move.u_turns += 1
-            move.dead_ends += graph.exits[edge] == 0
-        else:
-            move.turn_m += turn_m
-            if turn_m > RIGHT_ANGLE_TURN_M / 2:
-                move.turns += 1
-                move.bends += graph.exits[edge] == 1
-        driven_m = target.offset_m if place == stop - 1 else graph.length_m[onto]
-        move.seconds += driven_m / graph.speed_ms[onto]
-        move.slowest_ms = min(move.slowest_ms, graph.speed_ms[onto])
-        rest_m -= driven_m
-        edge = onto
-    move.seconds += max(rest_m, 0.0) / leaves_at_ms
+        first, stop = anchors.run_start[run], anchors.run_start[run + 1]
+        count = draft_moves(
+            search_graph, forest, records, nodes, first, stop, tuning, beam, arrivals, drafts,
+            forward,
+        )  # fmt: skip
+        if count < 0:
+            return count
+        if not keep_plausible(
+            graph, forest.entries, records, nodes, drafts[:count], forward, beam.moves, backward,
+            number, kept,
+        ):  # fmt: skip
+            return _NO_ROOM_FOR_MOVES
+        run_start[run + 1] = kept.counts[NODES]
+    return _DONE
 
 
 @kernel
@@ -261,7 +177,7 @@ def adapt_to_each_run(graph: Graph, lattice: Lattice, tuning: Tuning) -> None:
             score -= (move.u_turns + move.turns_back - move.dead_ends / 3) * tuning.u_turn
             score -= move.turns_back * tuning.mid_street_u_turn
         elif move.kind == BREAK:
-            score -= broken_cost(records[a.anchor], records[b.anchor], tuning)
+            score -= hmm.broken_cost(records[a.anchor], records[b.anchor], tuning)
         elif move.kind in (LEAVE, RETURN):
             score -= tuning.leave
         if move.kind > PATH and a.edge >= 0:

@@ -7,23 +7,29 @@ bound never depends on what else is kept, so neither does a route.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined
+from ..compiled import Array, bare_kernel, inlined, prefetch
 from ..streets.network import COST_UNITS_IN_M, Graph
 
 KEPT_ENTRIES = 6_000_000
 _LARGEST_KEPT_BOUND = 2500 * COST_UNITS_IN_M
 _ALWAYS_KEPT_BOUND = 700 * COST_UNITS_IN_M
 _EDGE_BITS = 32
+_CACHE_LINE_BYTES, _PREFETCHED_LINES = 64, 4
 
 # Cost and length run from the root's end to where the edge is entered.
-ENTRY = np.dtype([("edge", "i4"), ("parent", "i4"), ("cost", "i4"), ("length_m", "f4")])
+ENTRY = np.dtype(
+    [("edge", "u4"), ("parent", "i4"), ("cost", "i4"), ("length_m", "f4"), ("depth", "i4")]
+)
 _TREE = np.dtype([(name, "i4") for name in ("first", "stop", "bound", "requests")])
 _LABEL = np.dtype([("search", "i4"), ("parent", "i4"), ("cost", "i4"), ("length_m", "f4")])
+_ENTRY_BYTES = ENTRY.itemsize
 USED, SEARCHES = range(2)
+# The circle (x, y, radius) that holds the targets, and the number of edges that they lie on.
+Goal: TypeAlias = tuple[float, float, float, int]
 
 
 class Forest(NamedTuple):
@@ -86,30 +92,49 @@ def _pop(heap: Array, size: int) -> int:
     return int(least)
 
 
+@inlined
+def expect_search(forest: Forest, root: int) -> None:
+    """Waiting for memory is most of the cost of reading a tree."""
+    address = forest.entries.ctypes.data + np.uint64(forest.trees[root].first * _ENTRY_BYTES)
+    for line in range(_PREFETCHED_LINES):
+        prefetch(address + np.uint64(line * _CACHE_LINE_BYTES))
+
+
+@inlined
+def entries_at_targets(
+    graph: Graph, forest: Forest, root: int, bound: int, goal: Goal, is_rare: bool, hits: Array
+) -> int:
+    """Fill `hits` with the entries that enter a target's edge. The count; -1 if there is no room."""
+    entries, tree = forest.entries, forest.trees[root]
+    index, stop = np.int64(tree.first), np.int64(tree.stop)
+    if tree.bound < bound:
+        index, stop = _grow_tree(graph, forest, root, bound, goal, is_rare)
+    found = 0 if index >= 0 else -1
+    while index < stop and entries[np.uint64(index)].cost <= bound:
+        hits[np.uint64(found)] = index
+        found += forest.target_of[entries[np.uint64(index)].edge] >= 0
+        index += 1
+    return found
+
+
 @bare_kernel
-def grow_tree(
-    graph: Graph,
-    forest: Forest,
-    root: int,
-    bound: int,
-    goal: tuple[float, float, float],
-    sought: int,
+def _grow_tree(
+    graph: Graph, forest: Forest, root: int, bound: int, goal: Goal, is_rare: bool
 ) -> tuple[int, int]:
     """The range of entries that holds the paths to the targets; (-1, -1) if there is no room.
 
-    The targets lie on `sought` edges, within the circle `goal` (x, y, radius). A root that is
-    seldom asked for gets a search toward that circle alone, which is not kept.
+    A root that is seldom asked for gets a search toward the goal alone, which is not kept.
     """
     entries, labels, heap, tree = forest.entries, forest.labels, forest.heap, forest.trees[root]
     first = stop = forest.counters[USED]
-    tree.requests += 1
+    tree.requests += not is_rare
     is_wanted = bound <= _ALWAYS_KEPT_BOUND or (bound <= _LARGEST_KEPT_BOUND and tree.requests > 2)
-    is_kept = is_wanted and first < KEPT_ENTRIES
+    is_kept = is_wanted and not is_rare and first < KEPT_ENTRIES
     if is_kept:
         bound += bound // 4
     forest.counters[SEARCHES] += 1
     search = forest.counters[SEARCHES]
-    edge, parent, cost, length_m, size = root, -1, 0, np.float32(0), 0
+    edge, parent, cost, length_m, size, sought = np.int64(root), -1, 0, np.float32(0), 0, goal[3]
     while True:
         for turn in range(graph.turn_start[edge], graph.turn_start[edge + 1]):
             onto, total = graph.turn_edge[turn], cost + graph.turn_cost[turn]
@@ -137,6 +162,7 @@ def grow_tree(
         entry, label = entries[stop], labels[edge]
         entry.edge, entry.parent = edge, label.parent
         entry.cost, entry.length_m = label.cost, label.length_m
+        entry.depth = entries[label.parent].depth + 1 if label.parent >= 0 else 1
         parent, cost = stop, label.cost + graph.cost[edge]
         length_m = label.length_m + graph.length_m[edge]
         sought -= forest.target_of[edge] >= 0

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compiled import Array, inlined, kernel
 from ..ragged import owners_of
-from ..streets.network import Graph
+from ..streets.network import COST_UNITS_IN_M, RIGHT_ANGLE_TURN_M, Graph, turn_between
 from .anchors import apart_m, driving_s
 from .decode import edge_confidence
 from .inference import posteriors
@@ -195,6 +195,9 @@ def _describe_moves(
         a, b = records[source.anchor], records[target.anchor]
         seconds, straight_m, noise_m = driving_s(a, b), apart_m(a, b), (a.noise_m + b.noise_m) / 2
         length_m = max(move.length_m, 0.0)
+        first, stop = lattice.path_start[index] + move.turns_back, lattice.path_start[index + 1]
+        path, edge = lattice.path_edges[first:stop], source.edge ^ move.turns_back
+        free_s, slowest_ms, junctions, turns, bends = _drive(graph, edge, path, target, length_m)
         detour_m = max(length_m - move.chord_m, 0.0)
         row[12], row[13] = move.turns_back, target.anchor - source.anchor - 1
         row[14], row[15] = _squash(length_m, 200.0), _squash(length_m - move.length_m, noise_m)
@@ -205,12 +208,29 @@ def _describe_moves(
             _squash(move.chord_m - straight_m, noise_m),
             _squash(move.drift_m, 2 * noise_m),
         )
-        row[22], row[23] = 2 * _squash(length_m / seconds, 12.0), 2 * _squash(move.seconds, seconds)
-        row[24], row[25] = min(move.turn_m / 60, 6.0), min(move.turns, 8) / 2
-        row[26], row[27] = min(move.bends, 4) / 2, _squash(float(move.junctions), 4.0)
+        row[22], row[23] = 2 * _squash(length_m / seconds, 12.0), 2 * _squash(free_s, seconds)
+        row[24], row[25] = min(move.turn_m / 60, 6.0), min(turns, 8) / 2
+        row[26], row[27] = min(bends, 4) / 2, _squash(float(junctions), 4.0)
         row[28], row[29] = min(move.u_turns, 3), min(move.dead_ends, 2)
         row[30] = _squash(move.slow_m, 60.0)
-        row[31] = 3 * (
-            1 - move.slowest_ms * (move.seconds + 0.01) / (length_m + 0.01 * move.slowest_ms)
-        )
+        row[31] = 3 * (1 - slowest_ms * (free_s + 0.01) / (length_m + 0.01 * slowest_ms))
     return features
+
+
+@inlined
+def _drive(
+    graph: Graph, edge: int, path: Array, target: Any, length_m: float
+) -> tuple[float, float, int, int, int]:
+    """Seconds at the streets' speeds, the slowest of those, and junctions, turns and bends."""
+    leaves_at_ms = slowest_ms = graph.speed_ms[edge]
+    seconds, junctions, turns, bends = 0.0, 0, 0, 0
+    for place in range(len(path)):
+        onto = path[place]
+        turn_m = graph.turn_cost[turn_between(graph, edge, onto)] / COST_UNITS_IN_M
+        is_turn = (onto != edge ^ 1) & (turn_m > RIGHT_ANGLE_TURN_M / 2)
+        junctions += graph.exits[edge] > 1
+        turns, bends = turns + is_turn, bends + (is_turn & (graph.exits[edge] == 1))
+        driven_m = target.offset_m if place == len(path) - 1 else graph.length_m[onto]
+        seconds += driven_m / graph.speed_ms[onto]
+        slowest_ms, length_m, edge = min(slowest_ms, graph.speed_ms[onto]), length_m - driven_m, onto
+    return seconds + max(length_m, 0.0) / leaves_at_ms, slowest_ms, junctions, turns, bends

@@ -12,7 +12,7 @@ from ..compiled import Array, kernel
 from ..matching.lattice import Lattice
 from ..matching.moves import PATH
 from ..matching.tokenizer import Features
-from ..streets.network import Graph
+from ..streets.network import Graph, turn_between
 from .cells import BIAS_X, BIAS_Y, EVIDENCE, NOISE
 from .habits import Habits
 from .knowledge import Place
@@ -67,9 +67,7 @@ def _describe_moves(graph: Graph, habits: Habits, lattice: Lattice) -> Array:
             habits.popularity[edge],
         )
         for onto in lattice.path_edges[first:stop]:
-            turn = graph.turn_start[edge]
-            while graph.turn_edge[turn] != onto:
-                turn += 1
+            turn = turn_between(graph, edge, onto)
             row[0] += habits.is_known[onto]
             row[1] += habits.popularity[onto]
             row[2] = min(row[2], habits.popularity[onto])

@@ -15,6 +15,7 @@ from .network import (
     Network,
     Shapes,
     Stretches,
+    bucket_of,
 )
 from .rows import DEFAULT_SPEED_KMH, StreetRows
 from .topology import LAYER_X, LAYER_Y, SCALE, Pieces, X, Y, components, cut_into_pieces, steps_m
@@ -180,8 +181,7 @@ def _prominence(source: Array, target: Array, angle: Array, length_m: Array) -> 
     return np.asarray(np.clip(np.log(stroke_m / _USUAL_STROKE_M) / 2, -1, 1))
 
 
-def _grid(xy: Array, vertex_link: Array) -> tuple[Array, Array, Array]:
-    """Only cells that hold a street are stored, so the layer's extent costs nothing."""
+def _grid(xy: Array, vertex_link: Array) -> tuple[Array, Array]:
     first = np.flatnonzero((vertex_link[1:] == vertex_link[:-1]) & (xy[1:] != xy[:-1]).any(axis=1))
     step = xy[first + 1] - xy[first]
     cuts = np.ceil(np.abs(step).max(axis=1) / GRID_CELL).astype(np.int64)
@@ -189,10 +189,8 @@ def _grid(xy: Array, vertex_link: Array) -> tuple[Array, Array, Array]:
     stride = step[owner] / cuts[owner, None]
     begin = xy[first[owner]] + stride * spans(np.zeros_like(cuts), cuts)[:, None]
     a, b = (np.floor(place / GRID_CELL).astype(np.int64) for place in (begin, begin + stride))
-    corners = [(p[:, 0] << 32) + q[:, 1] for p in (a, b) for q in (a, b)]
-    key, vertex = np.column_stack(corners).ravel(), np.repeat(first[owner], 4)
-    order = np.argsort(key, kind="stable")
-    key, vertex = key[order], vertex[order]
-    is_new = np.concatenate([[True], (key[1:] != key[:-1]) | (vertex[1:] != vertex[:-1])])
-    cell_key, counts = np.unique(key[is_new], return_counts=True)
-    return cell_key, starts_of(counts), vertex[is_new].astype(np.int32)
+    buckets = 1 << max((4 * len(np.unique((a[:, 0] << 32) + a[:, 1]))).bit_length(), 12)
+    corners = [bucket_of(p[:, 0], q[:, 1], buckets) for p in (a, b) for q in (a, b)]
+    entries = np.unique((np.column_stack(corners) << 32) + first[owner, None])
+    start = starts_by_owner(entries >> 32, buckets)
+    return start.astype(np.uint32), entries.astype(np.uint32)

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyproj
 
-from ..compiled import Array
+from ..compiled import Array, inlined
 from ..plane import Plane
 
 GRID_CELL = 80.0
@@ -28,9 +28,14 @@ class Shapes(NamedTuple):
     layer_xy: Array  # by vertex, in the layer's CRS
     offset_m: Array  # by vertex, along its link
     vertex_link: Array
-    cell_key: Array  # sorted keys of the grid cells that hold a street
-    cell_start: Array
-    cell_vertex: Array  # the first vertex of each straight step that crosses the cell
+    bucket_start: Array  # by bucket of grid cells; see `bucket_of`
+    bucket_vertex: Array  # the first vertex of each straight step that crosses one of its cells
+
+
+@inlined
+def bucket_of(column: Any, row: Any, buckets: int) -> Any:
+    """A column's cells lie side by side. Distant cells may share a bucket, so extent is free."""
+    return (column * (buckets * 0x9E3779B1 >> 32 | 1) + row) & (buckets - 1)
 
 
 class Graph(NamedTuple):
@@ -46,6 +51,14 @@ class Graph(NamedTuple):
     turn_cost: Array
     turn_angle: Array  # radians, left positive
     least_cost_in_unit: float  # of the plane, anywhere: makes a distance a lower bound on cost
+
+
+@inlined
+def turn_between(graph: Graph, edge: int, onto: int) -> int:
+    turn = np.uint64(graph.turn_start[edge])
+    while graph.turn_edge[turn] != onto:
+        turn += np.uint64(1)
+    return int(turn)
 
 
 class Stretches(NamedTuple):

@@ -29,7 +29,7 @@ class Example(NamedTuple):
     @property
     def dag(self) -> Dag:
         source, target = self.features.source, self.features.target
-        return Dag(self.run_start, source.astype(np.int32), target.astype(np.int32))
+        return Dag(self.run_start, source.astype(np.uint32), target.astype(np.uint32))
 
 
 def examples_of(labelled: Labelled, place: Place | None = None) -> Iterator[Example]:
