@@ -28,7 +28,7 @@ NO_BREAK, PAUSE, GAP, OFF_NETWORK, NO_PATH = range(5)
 ANCHOR = np.dtype(
     [
         *((name, "f8") for name in ("x", "y", "first_s", "last_s")),
-        *((name, "f4") for name in ("scale", "spread_m", "nearest_m", "noise_m")),
+        *((name, "f4") for name in ("scale", "spread_m", "spacing_s", "nearest_m", "noise_m")),
         *((name, "i4") for name in ("fixes", "first_node", "off_node", "best_node")),
         ("is_forced", "?"),
     ],
@@ -101,6 +101,14 @@ def _merge(anchor: Any, x: float, y: float, seconds: float) -> None:
     anchor.last_s = seconds
 
 
+@inlined
+def _measure_spacing(run: Array) -> None:
+    """The time that each anchor stands for. Nothing else speaks for a run's ends."""
+    run[0].spacing_s = run[len(run) - 1].spacing_s = PAUSE_S
+    for index in range(1, len(run) - 1):
+        run[index].spacing_s = (run[index + 1].first_s - run[index - 1].last_s) / 2
+
+
 @kernel
 def find_anchors(fixes: Fixes) -> Anchors:
     size = len(fixes.role)
@@ -147,6 +155,8 @@ def find_anchors(fixes: Fixes) -> Anchors:
         if same_as[fix] >= 0:
             fix_anchor[fix] = fix_anchor[same_as[fix]]
     run_start[runs] = anchors
+    for run in range(runs):
+        _measure_spacing(records[run_start[run] : run_start[run + 1]])
     return Anchors(
         records[:anchors], run_start[: runs + 1], run_trip[:runs], run_reason[:runs], fix_anchor
     )

@@ -25,12 +25,13 @@ _TOP_SPEED_MS = 45.0
 class Tuning(NamedTuple):
     """Costs are in nats. The defaults are rounded from the fit of `core.training.tune_hmm`."""
 
-    noise_floor_m: float = 3.0
+    noise_floor_m: float = 3.3
     first_noise_gain: float = 1.4  # on the distance to the nearest street
-    noise_gain: float = 0.8  # on the distance to the first match
-    local_share: float = 0.55
-    tail: float = 3.0  # Student's degrees of freedom
-    error_weight: float = 1.7
+    noise_gain: float = 0.7  # on the distance to the first match
+    local_share: float = 0.5
+    tail: float = 2.7  # Student's degrees of freedom
+    error_weight: float = 1.65
+    shared_error_s: float = 5.0  # fixes closer in time than this tell little more than one
     drift_weight: float = 0.5
     drift_s: float = 25.0
     detour_m: float = 12.0
@@ -40,17 +41,17 @@ class Tuning(NamedTuple):
     detour_bend: float = 4.0
     turn: float = 0.022  # for each metre of turn cost
     slow_street: float = 0.012  # for each metre that street speeds add to the cost
-    u_turn: float = 5.0
+    u_turn: float = 4.5
     mid_street_u_turn: float = 1.0
-    backing: float = 0.8
+    backing: float = 0.65
     speeding: float = 1.0
-    skip: float = 8.0
-    off: float = 5.5
+    skip: float = 8.5
+    off: float = 6.5
     leave: float = 7.0
     broken: float = 24.0
-    short_end: float = 1.6
-    short_end_m: float = 11.0
-    turn_adaptation: float = 0.5
+    short_end: float = 1.75
+    short_end_m: float = 10.0
+    turn_adaptation: float = 0.4
     detour_adaptation: float = 0.5
     sharpness: float = 1.0
 
@@ -89,10 +90,11 @@ def estimate_noise(anchors: Anchors, error_m: Array, gain: float, tuning: Tuning
 
 @inlined
 def position_score(node: Any, anchor: Any, tuning: Tuning) -> float:
+    weight = (anchor.spacing_s + 1) / (anchor.spacing_s + 1 + tuning.shared_error_s)
     if node.edge < 0:
-        return -1e3 if anchor.is_forced else -tuning.off
+        return -1e3 if anchor.is_forced else -weight * tuning.off
     ratio = node.distance_m / anchor.noise_m
-    return -tuning.error_weight * math.log(1 + ratio * ratio / tuning.tail)
+    return -weight * tuning.error_weight * math.log(np.float32(1 + ratio * ratio / tuning.tail))
 
 
 @inlined

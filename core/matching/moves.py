@@ -34,7 +34,7 @@ class Beam(NamedTuple):
 
     nodes: float = 12.0
     moves: float = 9.0
-    skips: float = 4.0
-    detours: float = 0.25  # the share of a source's slack that a detour alone may use up
-    stranded: float = 8.0  # a step that loses more is sought again, far afield
-    far_sources: float = 3.0
+    skips: float = 4.5
+    detours: float = 0.3  # the share of a source's slack that a detour alone may use up
+    stranded: float = 6.0  # a step that loses more is sought again, far afield
+    far_sources: float = 5.0

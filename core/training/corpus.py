@@ -58,7 +58,7 @@ class Corpus:
         for number, path in enumerate(places):
             streets, rng = gpd.read_file(path), np.random.default_rng([seed, number])
             network = prepare(streets, Settings())
-            bare = streets.drop(columns=["speed_kmh", "highway"], errors="ignore")
+            bare = _without_speeds(streets)
             poorer = prepare(bare[rng.random(len(bare)) > _MISSING_STREETS], Settings())
             for known, count in ((network, 2 * trips_in_place // 3), (poorer, trips_in_place // 3)):
                 trips, truth = simulate(network, count, int(rng.integers(1 << 60)))
@@ -66,23 +66,31 @@ class Corpus:
                 yield Labelled("simulated", known, fixes, _on_map(truth, network, known))
 
     def real(self, copies: int, seed: int, held_out: bool) -> Iterator[Labelled]:
-        """Dense traces, each thinned in several ways. Every eighth trip is held out."""
+        """Dense traces, each thinned in several ways. Every eighth trip is held out.
+
+        A third of the copies are matched on a map that has no speeds.
+        """
         rng = np.random.default_rng(seed)
         for place in self.real_places:
-            network = prepare(self.folder / place / "streets.gpkg", Settings())
+            streets = gpd.read_file(self.folder / place / "streets.gpkg")
+            network, bare = (prepare(s, Settings()) for s in (streets, _without_speeds(streets)))
             trips = read_trips(self._history(place, "points"), Settings())
             known = read_reference(self._history(place, "routes"), network)
             chosen = np.flatnonzero((np.arange(len(trips)) % _HELD_OUT_EVERY == 0) == held_out)
-            chosen = np.tile(chosen, copies)
-            truth = known.routes.take(known.find(trips.table["trip_id"])[chosen])
-            yield Labelled(
-                place, network, _thinned(trips.in_plane(network.plane), chosen, rng), truth
-            )
+            for on, count in ((network, copies - copies // 3), (bare, copies // 3)):
+                if len(copied := np.tile(chosen, count)):
+                    truth = known.routes.take(known.find(trips.table["trip_id"])[copied])
+                    fixes = _thinned(trips.in_plane(on.plane), copied, rng)
+                    yield Labelled(place, on, fixes, _on_map(truth, network, on))
 
     def _history(self, place: str, kind: str) -> Path:
         for path in (self.folder / place).glob(f"history_{kind}.csv*"):
             return path
         raise InputError(f"{self.folder / place} has no history_{kind}.csv.")
+
+
+def _without_speeds(streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    return streets.drop(columns=["speed_kmh", "highway"], errors="ignore")
 
 
 def _on_map(truth: TokenRoutes, driven_on: Network, known: Network) -> TokenRoutes:

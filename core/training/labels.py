@@ -19,7 +19,7 @@ from ..streets.network import Network, Stretches
 
 _STREET_NATS, _METRES_IN_NAT, _MOST_NATS = 3.0, 20.0, 10.0
 _FALSE_TURN, _JUMP, _OFF, _SKIP = 7.0, 4.0, 1.0, 2.0
-_FAR_M = 90.0
+_FAR_M, _ON_STREET_M, _OFF_A_TRUE_STREET = 90.0, 30.0, 3.0
 
 
 def loss_and_gradient(dag: Dag, scores: Array, faults: Array) -> tuple[float, Array]:
@@ -72,7 +72,7 @@ def _label(
     faults = np.zeros(len(lattice.moves), np.float32)
     # How much of the true route lies before and after each of its streets; infinite for others.
     before_m, after_m = np.full(2 * len(row_m), np.inf), np.full(2 * len(row_m), np.inf)
-    index = 0
+    index, is_on_route = 0, np.zeros(len(lattice.anchors.records), np.bool_)
     for run, trip in enumerate(run_trip):
         route = truth.tokens[truth.start[trip] : truth.start[trip + 1]]
         along_m = np.cumsum(row_m[route // 2])
@@ -82,6 +82,9 @@ def _label(
         turns = set((route[:-1] << 32) + route[1:])
         is_first = run == 0 or run_trip[run - 1] != trip
         is_last = run == len(run_trip) - 1 or run_trip[run + 1] != trip
+        for node in nodes[dag.run_start[run] : dag.run_start[run + 1]]:
+            if node.edge >= 0 and node.distance_m < _ON_STREET_M:
+                is_on_route[node.anchor] |= _least(stretches, node.edge, before_m) < np.inf
         while index < len(faults) and dag.target[index] < dag.run_start[run + 1]:
             kind, a, b = (
                 lattice.moves[index].kind,
@@ -109,7 +112,7 @@ def _label(
             if b.edge >= 0:
                 fault += max(b.distance_m - _FAR_M, 0.0) / _METRES_IN_NAT
             elif kind != END:
-                fault += _OFF
+                fault += _OFF + _OFF_A_TRUE_STREET * is_on_route[b.anchor]
             faults[index] = fault
             index += 1
         before_m[route] = after_m[route] = np.inf

@@ -95,8 +95,17 @@ def _true_track(
     xy += rng.normal(1.5, 1.5) * ahead[:, ::-1] * [1, -1]
     knots_m = np.arange(along_m[0], along_m[-1] + 300, 150.0)
     map_error = rng.standard_t(4, (2, len(knots_m))) * rng.uniform(0.3, 3.5)
+    if rng.random() < 0.25:  # a rebuilt junction, or a road that was drawn badly
+        first = rng.integers(len(knots_m))
+        map_error[:, first : first + rng.integers(1, 4)] += rng.normal(0, 14, (2, 1))
+    if rng.random() < 0.4:  # a district that was traced from shifted imagery
+        map_error += uniform_filter1d(rng.normal(size=map_error.shape), 12) * rng.uniform(3, 16)
     xy += np.column_stack([np.interp(along_m, knots_m, axis) for axis in map_error])
     xy = uniform_filter1d(xy, int(rng.choice([1, 3, 5])), axis=0, mode="nearest")
+
+    if rng.random() < 0.08:  # a receiver that has lost the sky draws a straight line
+        lost = xy[rng.integers(len(xy)) :][: rng.integers(8, 35)]
+        lost[:] = np.linspace(lost[0], lost[-1], len(lost))
 
     for second in errand_s[::-1]:
         if rng.random() < 0.25:
