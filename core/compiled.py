@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
@@ -14,6 +15,8 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
+# Kernels index with unsigned numbers where it counts, which spares the test for a negative one.
+unsigned: Any = np.uint64
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -57,10 +60,7 @@ def inlined(function: _Function) -> _Function:
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
-@intrinsic  # type: ignore[misc]
-def prefetch(_: Any, address: Any) -> Any:
-    """Start to bring memory into the processor's cache. Any address is safe."""
-
+def _prefetch(_: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, *[cgutils.int32_t] * 3])
@@ -68,3 +68,7 @@ def prefetch(_: Any, address: Any) -> Any:
         builder.call(call, [pointer, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
 
     return numba.void(numba.uintp), emit
+
+
+# In a kernel, starts to bring an address into the processor's cache. Any address is safe.
+prefetch: Any = intrinsic(_prefetch)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from ..models.lattice import LatticeTransformer, Tokens
 from .compiled import Array
 from .matching.decode import Decoded, decode
 from .matching.lattice import Lattice, LatticeBuilder
+from .matching.moves import MOST_SKIPPED
 from .matching.tokenizer import Features, tokenize
 from .model_files import model_path, reading
 from .neural import NeuralMatcher
@@ -23,6 +26,7 @@ from .place.features import with_place
 from .place.knowledge import Place, place_on
 from .streets.network import Network
 
+ANCHORS_IN_PIECE = 4000
 _PLACE_LOCK = threading.Lock()
 _last_place: list[Any] = [None, None, None]  # a network, a model, and its knowledge of that network
 
@@ -62,12 +66,40 @@ def run_model(model: LatticeTransformer, features: Features, device: str) -> tor
 
 
 def corrections_to_scores(model: LatticeTransformer, features: Features, device: str) -> Array:
+    corrections = np.empty(len(features.moves), np.float32)
+    overlap = model.config.layers * model.config.reach + 2 * (MOST_SKIPPED + 1)
     with torch.inference_mode():
-        corrections = run_model(model, features, device).cpu().numpy()
+        for piece, wanted, moves in _pieces(features, overlap):
+            corrections[moves] = run_model(model, piece, device)[wanted].cpu().numpy()
     # A lone fix gives the model nothing to read.
     is_lone = np.bincount(features.anchor_run)[features.anchor_run] == 1
     corrections[is_lone[features.node_anchor][features.target]] = 0.0
     return np.asarray(corrections)
+
+
+def _pieces(features: Features, overlap: int) -> Iterator[tuple[Features, slice, slice]]:
+    """Ranges of anchors, each with all that the model sees around it: memory stays bounded.
+
+    Each comes with the moves that it is there to score, as it numbers them and as the whole does.
+    """
+    count = len(features.anchors)
+    cuts = np.linspace(0, count, -(-count // ANCHORS_IN_PIECE) + 1).astype(np.int64)
+    for begin, end in itertools.pairwise(cuts):
+        anchor = np.array([max(begin - overlap, 0), begin, end, end + overlap])
+        node = np.searchsorted(features.node_anchor, anchor)
+        move = np.searchsorted(features.target, node)
+        anchors, nodes, moves = (slice(edges[0], edges[3]) for edges in (anchor, node, move))
+        piece = Features(
+            features.anchors[anchors],
+            features.nodes[nodes],
+            features.moves[moves],
+            features.anchor_run[anchors],
+            features.node_anchor[nodes] - anchor[0],
+            np.maximum(features.source[moves] - node[0], 0),
+            features.target[moves] - node[0],
+            features.belief[moves],
+        )
+        yield piece, slice(move[1] - move[0], move[2] - move[0]), slice(move[1], move[2])
 
 
 class Transformer(NeuralMatcher):

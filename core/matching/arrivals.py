@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, inlined
+from ..compiled import Array, inlined, unsigned
 from .candidates import MOST_CANDIDATES
 from .moves import DRAFT, MOST_SKIPPED, Beam
 
@@ -52,7 +52,7 @@ def offer(
     beam: Beam,
 ) -> int:
     """Write the move down, and return 1 if it is worth keeping. Has no branch to mispredict."""
-    into, move = arrivals.slots[np.uint64(slot)], arrivals.moves[np.uint64(held)]
+    into, move = arrivals.slots[unsigned(slot)], arrivals.moves[unsigned(held)]
     move.source, move.target, move.kind, move.score = source, slot, kind, score + into.position
     move.entry, move.length_m, move.extra_m, move.turns_back = drive
     total = before + move.score
@@ -93,7 +93,7 @@ def file_by_target(
         move = arrivals.moves[index]
         is_kept = forward[move.source] + move.score > slots[move.target].least
         slots[move.target].place += is_kept
-        arrivals.moves[np.uint64(kept)] = move
+        arrivals.moves[unsigned(kept)] = move
         kept += is_kept
     for slot in range(off_slot + 1):
         slots[slot].place, count = count, count + slots[slot].place
@@ -101,6 +101,6 @@ def file_by_target(
         move = arrivals.moves[index]
         into = slots[move.target]
         move.target += anchor.first_node
-        drafts[np.uint64(into.place)] = move
+        drafts[unsigned(into.place)] = move
         into.place += 1
     return count

@@ -11,8 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined
-from ..streets.network import GRID_CELL, Graph, Shapes, bucket_of
+from ..compiled import Array, bare_kernel, inlined, unsigned
+from ..streets.network import (
+    BEGINS_LINK,
+    GRID_CELL,
+    LINK_GOES_ON,
+    STEP_FLAGS,
+    Graph,
+    Shapes,
+    bucket_of,
+)
 from .anchors import Anchors
 from .hmm import Tuning, estimate_noise
 
@@ -41,7 +49,7 @@ def _closest_steps(shapes: Shapes, x: float, y: float, radius: float, steps: Arr
     """Fill `steps` with those in the cells around a place where a link stops coming closer."""
     xy, start, buckets = shapes.xy, shapes.bucket_start, len(shapes.bucket_start) - 1
     low, high = math.floor((y - radius) / GRID_CELL), math.floor((y + radius) / GRID_CELL)
-    count, last, one = np.uint64(0), np.uint64(len(xy) - 1), np.uint64(1)
+    count, last, one = unsigned(0), unsigned(len(steps) - 1), unsigned(1)
     for column in range(
         math.floor((x - radius) / GRID_CELL), math.floor((x + radius) / GRID_CELL) + 1
     ):
@@ -51,23 +59,27 @@ def _closest_steps(shapes: Shapes, x: float, y: float, radius: float, steps: Arr
             rows = min(high + 1 - row, buckets - bucket)
             row += rows
             for entry in range(start[bucket], start[bucket + rows]):
-                a = np.uint64(shapes.bucket_vertex[np.uint64(entry)])
-                b, c, link = a + one, min(a + one + one, last), shapes.vertex_link[a]
-                dx, dy, px, py = xy[b, 0] - xy[a, 0], xy[b, 1] - xy[a, 1], x - xy[b, 0], y - xy[b, 1]
-                ahead = px * dx + py * dy
+                step = shapes.bucket_step[unsigned(entry)]
+                a = unsigned(step >> STEP_FLAGS)
+                b, c = a + one, a + one + unsigned(step & LINK_GOES_ON)
+                dx, dy, px, py = (
+                    xy[b, 0] - xy[a, 0],
+                    xy[b, 1] - xy[a, 1],
+                    x - xy[b, 0],
+                    y - xy[b, 1],
+                )
+                nears = (x - xy[a, 0]) * dx + (y - xy[a, 1]) * dy > 0
                 further = px * (xy[c, 0] - xy[b, 0]) + py * (xy[c, 1] - xy[b, 1])
-                is_first = (a == 0) | (shapes.vertex_link[max(a, one) - one] != link)
-                nears = is_first | (ahead + dx * dx + dy * dy > 0)
-                leaves = (ahead < 0) | (further <= 0) | (shapes.vertex_link[c] != link)
+                leaves = min(px * dx + py * dy, further) <= 0
                 steps[count] = a
-                count = min(count + np.uint64(nears & leaves), np.uint64(len(steps) - 1))
+                count = min(count + unsigned((nears | (step & BEGINS_LINK > 0)) & leaves), last)
     return int(np.int64(count))
 
 
 @inlined
 def _project(xy: Array, vertex: int, x: float, y: float) -> tuple[float, float]:
     """How far along a step the nearest place lies, and the square of the distance to it."""
-    end = vertex + np.uint32(1)
+    end = vertex + unsigned(1)
     dx, dy = xy[end, 0] - xy[vertex, 0], xy[end, 1] - xy[vertex, 1]
     px, py = x - xy[vertex, 0], y - xy[vertex, 1]
     share = min(max((px * dx + py * dy) / (dx * dx + dy * dy), 0.0), 1.0)
@@ -122,7 +134,7 @@ def nearest_street_m(shapes: Shapes, records: Array) -> Array:
 
 
 def _room_for_steps(shapes: Shapes) -> Array:
-    return np.empty(len(shapes.bucket_vertex) + 1, np.uint32)
+    return np.empty(len(shapes.bucket_step) + 1, np.uint32)
 
 
 @bare_kernel

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined
+from ..compiled import Array, bare_kernel, inlined, unsigned
 from ..streets.network import Graph
 from . import hmm
 from .arrivals import MOST_ARRIVALS, REMEMBERED, SLOTS, Arrivals, file_by_target, offer, settle
@@ -40,7 +40,10 @@ def draft_moves(
         if count + MOST_ARRIVALS + SLOTS > len(drafts):
             return NO_ROOM_FOR_DRAFTS
         a, b = records[max(here - 1, first_anchor)], records[here]
-        candidates, goal = b.off_node - b.first_node, _aim_at(graph, forest, b, nodes, tuning, slots)
+        candidates, goal = (
+            b.off_node - b.first_node,
+            _aim_at(graph, forest, b, nodes, tuning, slots),
+        )
         held, lead = 0, -np.inf
         for is_far in (False, True):
             for slot in range(candidates + 1):
@@ -86,7 +89,7 @@ def _aim_at(
         node, into = nodes[anchor.first_node + slot], slots[slot]
         into.position = hmm.position_score(node, anchor, tuning)
         if node.edge >= 0:
-            edge = np.uint32(node.edge)
+            edge = unsigned(node.edge)
             edges += forest.target_of[edge] < 0
             into.next_on_edge, forest.target_of[edge] = forest.target_of[edge], slot
             into.cost = node.offset_m * graph.cost[edge] / graph.length_m[edge]
@@ -106,7 +109,7 @@ def _offer_jumps(
     beam: Beam,
     arrivals: Arrivals,
 ) -> int:
-    """Add the moves that are no drive: breaks, and those off the network. Returns the new `held`."""
+    """Add breaks, and moves off the network. Returns the new `held`."""
     off_slot, nearest = b.off_node - b.first_node, arrivals.slots[0].position
     for source in (a.off_node, a.best_node):
         is_off, before = source == a.off_node, forward[source]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Array, inlined
+from ..compiled import Array, inlined, unsigned
 from ..streets.network import COST_UNITS_IN_M, Graph
 from . import hmm
 from .anchors import apart_m, driving_s
@@ -50,7 +50,7 @@ def offer_drives(
 ) -> tuple[int, float]:
     """How many arrivals are now held, or -1 if the forest is full; and the best score of any."""
     b, slots, target_of = records[here], arrivals.slots, forest.target_of
-    base, nearest = np.uint64(b.first_node), slots[0].position
+    base, nearest = unsigned(b.first_node), slots[0].position
     u_turn = -(tuning.u_turn + tuning.mid_street_u_turn)
     held, lead = 0, -np.inf
     for there in range(here - 1, max(first_anchor, here - 1 - MOST_SKIPPED) - 1, -1):
@@ -74,7 +74,7 @@ def offer_drives(
                 hope = before + own + nearest + beam.nodes
                 if before + own - skip <= floor or hope <= min(lead, best + nearest):
                     break
-                edge = np.uint32(origin.edge ^ turns_back)
+                edge = unsigned(origin.edge ^ turns_back)
                 if not graph.is_open[edge]:
                     continue
                 edge_m = graph.length_m[edge]
@@ -82,7 +82,7 @@ def offer_drives(
                 rate = graph.cost[edge] / edge_m
                 slot = target_of[edge]
                 while slot >= 0:
-                    node = nodes[base + np.uint64(slot)]
+                    node = nodes[base + unsigned(slot)]
                     length_m = np.float64(node.offset_m - offset_m)
                     length_m = abs(length_m) if turns_back else length_m
                     extra_m = max(length_m, 0.0) * (rate / COST_UNITS_IN_M - 1)
@@ -100,20 +100,22 @@ def offer_drives(
                 )
                 goes_far = far_m > 0 and before + own > best - beam.far_sources
                 limit = int((far_m if goes_far else worth_m) * COST_UNITS_IN_M - rest_m * rate)
-                found = entries_at_targets(graph, forest, edge, limit, goal, goes_far, arrivals.hits)
+                found = entries_at_targets(
+                    graph, forest, edge, limit, goal, goes_far, arrivals.hits
+                )
                 if found < 0:
                     return -1, lead
                 for hit in range(found):
                     entry = forest.entries[arrivals.hits[hit]]
                     slot = target_of[entry.edge]
                     while slot >= 0:
-                        node, into = nodes[base + np.uint64(slot)], slots[np.uint64(slot)]
+                        node, into = nodes[base + unsigned(slot)], slots[unsigned(slot)]
                         cost = entry.cost + into.cost
                         length_m = np.float64(rest_m + entry.length_m + node.offset_m)
                         extra_m = (cost + rest_m * rate) * (1 / COST_UNITS_IN_M) - length_m
                         score = own + _score(origin, node, b.scale, length_m, extra_m, step, tuning)
                         score = score if cost <= limit else -np.inf
-                        drive = (np.int64(arrivals.hits[hit]), length_m, extra_m, turns_back)
+                        drive = (int(np.int64(arrivals.hits[hit])), length_m, extra_m, turns_back)
                         least = lead - beam.nodes
                         held += offer(
                             arrivals, held, slot, source, PATH, before, score, drive, least, beam

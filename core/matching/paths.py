@@ -11,12 +11,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined, prefetch
+from ..compiled import Array, bare_kernel, inlined, prefetch, unsigned
 from ..streets.network import COST_UNITS_IN_M, Graph
 
 KEPT_ENTRIES = 6_000_000
-_LARGEST_KEPT_BOUND = 2500 * COST_UNITS_IN_M
-_ALWAYS_KEPT_BOUND = 700 * COST_UNITS_IN_M
+_LARGEST_KEPT_BOUND = 1500 * COST_UNITS_IN_M
+_ALWAYS_KEPT_BOUND = 500 * COST_UNITS_IN_M
 _EDGE_BITS = 32
 _CACHE_LINE_BYTES, _PREFETCHED_LINES = 64, 4
 
@@ -95,24 +95,24 @@ def _pop(heap: Array, size: int) -> int:
 @inlined
 def expect_search(forest: Forest, root: int) -> None:
     """Waiting for memory is most of the cost of reading a tree."""
-    address = forest.entries.ctypes.data + np.uint64(forest.trees[root].first * _ENTRY_BYTES)
+    address = forest.entries.ctypes.data + unsigned(forest.trees[root].first * _ENTRY_BYTES)
     for line in range(_PREFETCHED_LINES):
-        prefetch(address + np.uint64(line * _CACHE_LINE_BYTES))
+        prefetch(address + unsigned(line * _CACHE_LINE_BYTES))
 
 
 @inlined
 def entries_at_targets(
     graph: Graph, forest: Forest, root: int, bound: int, goal: Goal, is_rare: bool, hits: Array
 ) -> int:
-    """Fill `hits` with the entries that enter a target's edge. The count; -1 if there is no room."""
+    """Fill `hits` with the entries that enter a target's edge. The count, or -1 for no room."""
     entries, tree = forest.entries, forest.trees[root]
-    index, stop = np.int64(tree.first), np.int64(tree.stop)
+    index, stop = tree.first, tree.stop
     if tree.bound < bound:
         index, stop = _grow_tree(graph, forest, root, bound, goal, is_rare)
     found = 0 if index >= 0 else -1
-    while index < stop and entries[np.uint64(index)].cost <= bound:
-        hits[np.uint64(found)] = index
-        found += forest.target_of[entries[np.uint64(index)].edge] >= 0
+    while index < stop and entries[unsigned(index)].cost <= bound:
+        hits[unsigned(found)] = index
+        found += forest.target_of[entries[unsigned(index)].edge] >= 0
         index += 1
     return found
 
@@ -128,13 +128,20 @@ def _grow_tree(
     entries, labels, heap, tree = forest.entries, forest.labels, forest.heap, forest.trees[root]
     first = stop = forest.counters[USED]
     tree.requests += not is_rare
-    is_wanted = bound <= _ALWAYS_KEPT_BOUND or (bound <= _LARGEST_KEPT_BOUND and tree.requests > 2)
+    is_wanted = bound <= _ALWAYS_KEPT_BOUND or (bound <= _LARGEST_KEPT_BOUND and tree.requests > 3)
     is_kept = is_wanted and not is_rare and first < KEPT_ENTRIES
     if is_kept:
-        bound += bound // 4
+        bound, tree.requests = bound + bound // 3, 0
     forest.counters[SEARCHES] += 1
     search = forest.counters[SEARCHES]
-    edge, parent, cost, length_m, size, sought = np.int64(root), -1, 0, np.float32(0), 0, goal[3]
+    edge, parent, cost, length_m, size, sought = (
+        int(np.int64(root)),
+        -1,
+        0,
+        np.float32(0),
+        0,
+        goal[3],
+    )
     while True:
         for turn in range(graph.turn_start[edge], graph.turn_start[edge + 1]):
             onto, total = graph.turn_edge[turn], cost + graph.turn_cost[turn]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined
+from ..compiled import Array, bare_kernel, inlined, unsigned
 from ..streets.network import COST_UNITS_IN_M, Graph, turn_between
 from . import hmm
 from .candidates import NODE
@@ -63,11 +63,11 @@ def keep_plausible(
     backward[last_node] = -forward[last_node]
     first = len(drafts)
     for index in range(len(drafts) - 1, -1, -1):
-        draft = drafts[np.uint64(index)]
+        draft = drafts[unsigned(index)]
         after = draft.score + backward[draft.target]
         backward[draft.source] = max(backward[draft.source], after)
         is_plausible = forward[draft.source] + after > -margin
-        drafts[np.uint64(first - 1)] = draft
+        drafts[unsigned(first - 1)] = draft
         first -= is_plausible
 
     node_count, count = kept.counts[NODES], kept.counts[MOVES]
@@ -76,7 +76,7 @@ def keep_plausible(
     number[first_node], kept.nodes[node_count] = node_count, nodes[first_node]
     node_count += 1
     for index in range(first, len(drafts)):
-        draft, move = drafts[np.uint64(index)], kept.moves[np.uint64(count)]
+        draft, move = drafts[unsigned(index)], kept.moves[unsigned(count)]
         a, b = nodes[draft.source], nodes[draft.target]
         if number[draft.source] < 0:
             continue
@@ -111,11 +111,11 @@ def _spell_out(
     turn_cost = u_turn_cost = u_turns = dead_ends = 0
     index = draft.entry
     for place in range(depth - 1, -1, -1):
-        onto, index = entries[np.uint32(index)].edge, entries[np.uint32(index)].parent
-        before = entries[np.uint32(max(index, 0))].edge
-        before = np.uint32(before if place else edge ^ draft.turns_back)
-        path[np.uint64(place)], cost = onto, graph.turn_cost[turn_between(graph, before, onto)]
-        if onto == before ^ 1:
+        onto, index = entries[unsigned(index)].edge, entries[unsigned(index)].parent
+        before = entries[unsigned(max(index, 0))].edge
+        before = unsigned(before if place else edge ^ draft.turns_back)
+        path[unsigned(place)], cost = onto, graph.turn_cost[turn_between(graph, before, onto)]
+        if onto == before ^ unsigned(1):
             u_turn_cost, u_turns = u_turn_cost + cost, min(u_turns + 1, _MOST_COUNTED)
             dead_ends = min(dead_ends + (graph.exits[before] == 0), _MOST_COUNTED)
         else:

@@ -47,7 +47,7 @@ class Routes(NamedTuple):
         return np.arange(len(self.part_trip)) - np.searchsorted(self.part_trip, self.part_trip)
 
     def tokens(self, trips: int) -> TokenRoutes:
-        segments = self.drawn.segments[self.driven()]
+        segments = self.drawn.segments.take(self.driven())
         start = starts_by_owner(self.part_trip[segments["part"]], trips)
         return TokenRoutes(start, segment_tokens(segments))
 
@@ -56,7 +56,7 @@ def assemble(network: Network, fixes: Fixes, anchors: Anchors, decoded: Decoded)
     legs = decoded.legs
     starts_m = leg_starts_m(legs)
     drawn = draw_segments(network, legs, starts_m)
-    segments, first_legs = drawn.segments, legs[legs["begins_part"]]
+    segments, first_legs = drawn.segments, legs.compress(legs["begins_part"])
     part_start = starts_by_owner(segments["part"], len(first_legs))
     first, last = part_start[:-1], part_start[1:] - 1
 
@@ -74,17 +74,15 @@ def assemble(network: Network, fixes: Fixes, anchors: Anchors, decoded: Decoded)
     along_m = (np.maximum.accumulate(along_m) + np.minimum.accumulate(along_m[::-1])[::-1]) / 2
     segment = np.searchsorted(segments["from_m"], along_m - 1e-3) - 1
     segment = np.clip(segment, first[part], last[part])
-    xy, layer_xy = (
-        np.column_stack([_interpolate(along_m, drawn.along_m, axis) for axis in shape.T])
-        for shape in (drawn.xy, drawn.layer_xy)
-    )
-    distance_m = np.hypot(*(xy - fixes.xy[matched]).T) * fixes.scale[matched]
+    xy, layer_xy = (_interpolate(along_m, drawn.along_m, v) for v in (drawn.xy, drawn.layer_xy))
+    error = xy - fixes.xy.take(matched, axis=0)
+    distance_m = np.sqrt(error[:, 0] ** 2 + error[:, 1] ** 2) * fixes.scale[matched]
 
     seconds, fix_start = fixes.seconds[matched], starts_by_owner(part, len(first))
     first_fix, last_fix = fix_start[:-1], fix_start[1:] - 1
     of_part = segments["part"]
     exit_m = np.clip(segments["to_m"], along_m[first_fix][of_part], along_m[last_fix][of_part])
-    exit_s = _interpolate(exit_m, along_m, seconds)
+    exit_s = _interpolate(exit_m, along_m, seconds[:, None])[:, 0]
     exit_s[last] = seconds[last_fix]
     entry_s = np.roll(exit_s, 1)
     entry_s[first] = seconds[first_fix]
@@ -93,7 +91,7 @@ def assemble(network: Network, fixes: Fixes, anchors: Anchors, decoded: Decoded)
         part_start,
         first_legs["trip"],
         first_legs["reason"],
-        _travels(anchors.records[placed], anchor_part[placed], len(first)),
+        _travels(anchors.records.take(placed), anchor_part[placed], len(first)),
         entry_s,
         exit_s,
         status,
@@ -105,8 +103,19 @@ def assemble(network: Network, fixes: Fixes, anchors: Anchors, decoded: Decoded)
     )
 
 
-def _interpolate(at: Array, known: Array, values: Array) -> Array:
-    return np.asarray(np.interp(at, known, values)) if len(known) else np.zeros(0)
+@kernel
+def _interpolate(at: Array, known: Array, rows: Array) -> Array:
+    """As np.interp for each column, but in one sweep, since `at` ascends."""
+    values, place = np.empty((len(at), rows.shape[1])), 0
+    for index in range(len(at)):
+        while place + 1 < len(known) and known[place + 1] <= at[index]:
+            place += 1
+        after = min(place + 1, len(known) - 1)
+        share = max(at[index] - known[place], 0.0) / max(known[after] - known[place], 1e-12)
+        for column in range(rows.shape[1]):
+            low = rows[place, column]
+            values[index, column] = low + share * (rows[after, column] - low) if share else low
+    return values
 
 
 def _travels(anchors: Array, part: Array, parts: int) -> Array:

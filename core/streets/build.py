@@ -7,10 +7,13 @@ import numpy as np
 from ..compiled import Array, kernel
 from ..ragged import owners_of, spans, starts_by_owner, starts_of
 from .network import (
+    BEGINS_LINK,
     COST_UNITS_IN_M,
     GRID_CELL,
+    LINK_GOES_ON,
     RIGHT_ANGLE_TURN_M,
     SPEED_PREFERENCE,
+    STEP_FLAGS,
     Graph,
     Network,
     Shapes,
@@ -191,6 +194,9 @@ def _grid(xy: Array, vertex_link: Array) -> tuple[Array, Array]:
     a, b = (np.floor(place / GRID_CELL).astype(np.int64) for place in (begin, begin + stride))
     buckets = 1 << max((4 * len(np.unique((a[:, 0] << 32) + a[:, 1]))).bit_length(), 12)
     corners = [bucket_of(p[:, 0], q[:, 1], buckets) for p in (a, b) for q in (a, b)]
-    entries = np.unique((np.column_stack(corners) << 32) + first[owner, None])
+    link = np.pad(vertex_link, 1, constant_values=-1)
+    begins, goes_on = link[first] != link[first + 1], link[first + 3] == link[first + 1]
+    steps = (first << STEP_FLAGS) + BEGINS_LINK * begins + LINK_GOES_ON * goes_on
+    entries = np.unique((np.column_stack(corners) << 32) + steps[owner, None])
     start = starts_by_owner(entries >> 32, buckets)
     return start.astype(np.uint32), entries.astype(np.uint32)

@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 import pyproj
 
-from ..compiled import Array, inlined
+from ..compiled import Array, inlined, unsigned
 from ..plane import Plane
 
 GRID_CELL = 80.0
+# A step is its first vertex, shifted to make room for two flags.
+STEP_FLAGS, BEGINS_LINK, LINK_GOES_ON = 2, 2, 1
 RIGHT_ANGLE_TURN_M = 40.0  # what a turn costs, in metres of an ordinary street
 SPEED_PREFERENCE = 0.35  # 0 would give the shortest path and 1 the quickest
 COST_UNITS_IN_M = 10  # path costs are whole numbers, so that ties break the same way every time
@@ -29,7 +31,7 @@ class Shapes(NamedTuple):
     offset_m: Array  # by vertex, along its link
     vertex_link: Array
     bucket_start: Array  # by bucket of grid cells; see `bucket_of`
-    bucket_vertex: Array  # the first vertex of each straight step that crosses one of its cells
+    bucket_step: Array  # the straight steps that cross its cells: see STEP_FLAGS
 
 
 @inlined
@@ -55,9 +57,9 @@ class Graph(NamedTuple):
 
 @inlined
 def turn_between(graph: Graph, edge: int, onto: int) -> int:
-    turn = np.uint64(graph.turn_start[edge])
+    turn = unsigned(graph.turn_start[edge])
     while graph.turn_edge[turn] != onto:
-        turn += np.uint64(1)
+        turn += unsigned(1)
     return int(turn)
 
 

@@ -1,5 +1,7 @@
 """What real vehicles and receivers do, for both matchers."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +62,21 @@ def test_an_unmapped_alley_is_marked_and_makes_no_detour(match, step_m, every_s)
     result = match(streets, point_layer(xy, every_s))
     assert route_of(result) == [(1, 1), (5, 1)]
     assert result.segments["break_reason"].dropna().tolist() == ["off_network"]
+
+
+def test_a_long_loop_between_two_sparse_fixes_is_driven_not_broken(match):
+    corners = [(0, 0), (1500, 0), (1500, -520), (1750, -520), (1750, 0), (3300, 0)]
+    streets = street_layer(list(pairwise(corners)), oneway=1)
+    xy = [(x, 0) for x in (100, 750, 1450, 1800, 2500, 3200)]
+    assert route_of(match(streets, point_layer(xy, 50))) == [(street, 1) for street in range(1, 6)]
+
+
+def test_a_steady_offset_at_1_hz_does_not_add_up_to_a_side_lane(match):
+    main = [[(0, 0), (600, 0)], [(600, 0), (1000, 0)], [(1000, 0), (1600, 0)]]
+    lane = [[(600, 0), (600, 16), (1000, 16), (1000, 0)]]
+    xy = [(x, 9.5) for x in range(20, 1590, 22)]
+    result = match(street_layer(main + lane), point_layer(xy, 1, noise_m=0.5))
+    assert route_of(result) == [(1, 1), (2, 1), (3, 1)]
 
 
 def test_one_id_for_a_month_is_split_at_each_night(match):

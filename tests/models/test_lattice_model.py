@@ -9,6 +9,7 @@ from streetmatch.core.matching.tokenizer import tokenize
 from streetmatch.core.settings import Settings
 from streetmatch.core.streets.cache import prepare
 from streetmatch.core.training.loop import new_model
+from streetmatch.core.training.simulate import Fleet, simulate
 from streetmatch.core.trips import read_trips
 from streetmatch.models import device, file
 
@@ -35,6 +36,17 @@ def test_a_trip_is_scored_the_same_alone_and_in_a_batch():
     alone = np.concatenate([corrections(slice(trip, trip + 1)) for trip in range(5)])
     assert corrections(slice(0, 5)) == pytest.approx(alone, abs=1e-3)
     assert alone.std() > 0.1
+
+
+def test_a_long_trip_is_scored_the_same_whole_and_in_pieces(monkeypatch):
+    network, model = prepare(job.SAMPLE, Settings()), file.load_model(file.BUNDLED).network
+    trips = simulate(network, 1, 0, Fleet(interval_s=5, noise_m=15, length_m=20_000))[0]
+    features = tokenize(network.graph, LatticeBuilder(network).build(trips.in_plane(network.plane)))
+    whole = transformer.corrections_to_scores(model, features, "cpu")
+    monkeypatch.setattr(transformer, "ANCHORS_IN_PIECE", 30)
+    assert np.bincount(features.anchor_run).max() > 150
+    in_pieces = transformer.corrections_to_scores(model, features, "cpu")
+    assert in_pieces == pytest.approx(whole, abs=1e-3)
 
 
 def test_another_model_stands_in_for_the_bundled_one(tmp_path):
