@@ -134,14 +134,8 @@ def _grow_tree(
         bound, tree.requests = bound + bound // 3, 0
     forest.counters[SEARCHES] += 1
     search = forest.counters[SEARCHES]
-    edge, parent, cost, length_m, size, sought = (
-        int(np.int64(root)),
-        -1,
-        0,
-        np.float32(0),
-        0,
-        goal[3],
-    )
+    edge, parent, cost, length_m = int(np.int64(root)), -1, 0, np.float32(0)
+    size, sought = 0, goal[3]
     while True:
         for turn in range(graph.turn_start[edge], graph.turn_start[edge + 1]):
             onto, total = graph.turn_edge[turn], cost + graph.turn_cost[turn]

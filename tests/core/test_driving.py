@@ -66,9 +66,11 @@ def test_an_unmapped_alley_is_marked_and_makes_no_detour(match, step_m, every_s)
 
 def test_a_long_loop_between_two_sparse_fixes_is_driven_not_broken(match):
     corners = [(0, 0), (1500, 0), (1500, -520), (1750, -520), (1750, 0), (3300, 0)]
-    streets = street_layer(list(pairwise(corners)), oneway=1)
-    xy = [(x, 0) for x in (100, 750, 1450, 1800, 2500, 3200)]
-    assert route_of(match(streets, point_layer(xy, 50))) == [(street, 1) for street in range(1, 6)]
+    exits = [[(x, -520), (x, -700)] for x in (1500, 1750)]
+    streets = street_layer([*pairwise(corners), *exits], oneway=1)
+    xy = [(x, 0) for x in (1050, 1250, 1350, 1450, 1800, 1900, 2000, 2200)]
+    points = point_layer(xy, seconds=[0, 10, 15, 20, 80, 85, 90, 100])
+    assert route_of(match(streets, points)) == [(street, 1) for street in range(1, 6)]
 
 
 def test_a_steady_offset_at_1_hz_does_not_add_up_to_a_side_lane(match):
