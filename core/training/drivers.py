@@ -12,12 +12,16 @@ from ..streets.network import COST_UNITS_IN_M, Graph
 
 _STOP_THEN_U_TURN = 0.2
 _U_TURN_M = 400.0
+# Most streets are side streets, but most driving is not on them.
+_ON_A_MAIN_ROAD, _STARTS_TO_CHOOSE = 0.35, 25
 
 
 def drive(graph: Graph, rng: np.random.Generator, length_m: float) -> tuple[Array, Array]:
     """Legs of about this length, and the numbers of those on which the driver has an errand."""
     open_edges = np.flatnonzero(graph.is_open)
-    edges = [int(rng.choice(open_edges))]
+    starts = rng.choice(open_edges, _STARTS_TO_CHOOSE if rng.random() < _ON_A_MAIN_ROAD else 1)
+    rank = graph.length_m[starts] * graph.speed_ms[starts] * np.exp(2 * graph.prominence[starts])
+    edges = [int(starts[rank.argmax()])]
     haste, turn_dislike = rng.uniform(0.0, 1.3), rng.lognormal(0.1, 0.7)
     taste = (haste, turn_dislike, rng.uniform(0.03, 0.4), rng.uniform(0.0, 0.3))
     seed = int(rng.integers(1 << 30))

@@ -19,7 +19,7 @@ from ..trips import Trips
 from .drivers import drive
 
 _INTERVALS_S = (1, 2, 3, 5, 10, 15, 20, 30, 45, 60, 90, 120)
-_INTERVAL_WEIGHTS = np.array([5, 1, 2, 4, 7, 10, 8, 28, 8, 19, 4, 4]) / 100
+_INTERVAL_WEIGHTS = np.array([9, 2, 2, 4, 6, 9, 7, 26, 7, 20, 4, 4]) / 100
 _SHORTEST_TRIP_M = 200.0
 _FIRST_DAY_S = 1_767_225_600.0
 
@@ -56,7 +56,10 @@ def simulate(
         if (legs["to_m"] - legs["from_m"]).sum() < _SHORTEST_TRIP_M:
             continue
         xy, tokens = _true_track(network, legs, errands, rng)
+        if rng.random() < 0.12:
+            _lose_the_sky(xy, rng)
         seconds = _sample_times(len(xy), interval_s, rng)
+        seconds = seconds[np.isfinite(xy[seconds, 0])]
         tracks.append(_with_gps_error(xy, seconds, fleet.noise_m, rng))
         times.append(_FIRST_DAY_S + rng.integers(6 * 3600, 22 * 3600) + seconds)
         routes.append(tokens)
@@ -102,10 +105,6 @@ def _true_track(
         map_error += uniform_filter1d(rng.normal(size=map_error.shape), 12) * rng.uniform(3, 16)
     xy += np.column_stack([np.interp(along_m, knots_m, axis) for axis in map_error])
     xy = uniform_filter1d(xy, int(rng.choice([1, 3, 5])), axis=0, mode="nearest")
-
-    if rng.random() < 0.08:  # a receiver that has lost the sky draws a straight line
-        lost = xy[rng.integers(len(xy)) :][: rng.integers(8, 35)]
-        lost[:] = np.linspace(lost[0], lost[-1], len(lost))
 
     for second in errand_s[::-1]:
         if rng.random() < 0.25:
@@ -153,6 +152,20 @@ def _car_park(entrance: Array, rng: np.random.Generator) -> Array:
     steps = np.column_stack([np.cos(heading), np.sin(heading)]) * rng.uniform(1.5, 3.5)
     steps = np.concatenate([steps, np.zeros((int(rng.exponential(20)), 2))])
     return np.asarray(entrance + np.cumsum(steps, axis=0))
+
+
+def _lose_the_sky(xy: Array, rng: np.random.Generator) -> None:
+    """A receiver draws a straight line; or it coasts, falls silent (NaN), and returns far out."""
+    lost = xy[rng.integers(len(xy)) : -1][: rng.integers(12, 35)]
+    if len(lost) < 12:
+        return
+    if rng.random() < 0.35:
+        lost[:] = np.linspace(lost[0], lost[-1], len(lost))
+        return
+    coasting_s = rng.integers(3, 10)
+    lost[:coasting_s] = lost[0] + np.outer(np.arange(coasting_s), lost[1] - lost[0])
+    lost[coasting_s:-3] = np.nan
+    lost[-3:] += np.outer(rng.uniform(0, 0.7) ** np.arange(3), rng.normal(0, 45, 2))
 
 
 def _sample_times(duration_s: int, interval_s: float, rng: np.random.Generator) -> Array:
