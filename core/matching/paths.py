@@ -71,24 +71,22 @@ def clear_if_full(forest: Forest) -> None:
 
 @inlined
 def _push(heap: Array, size: int, key: int) -> None:
-    while size and heap[(size - 1) >> 1] > key:
-        heap[size] = heap[(size - 1) >> 1]
+    while size and heap[unsigned((size - 1) >> 1)] > key:
+        heap[unsigned(size)] = heap[unsigned((size - 1) >> 1)]
         size = (size - 1) >> 1
-    heap[size] = key
+    heap[unsigned(size)] = key
 
 
 @inlined
 def _pop(heap: Array, size: int) -> int:
     """Take the least key; `size` is the size afterwards."""
     least, key, place = heap[0], heap[size], 0
+    # The last key belongs near the bottom, so it is quicker to go all the way down and then up.
     while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += heap[child + 1] < heap[child]
-        if heap[child] >= key:
-            break
-        heap[place] = heap[child]
-        place = child
-    heap[place] = key
+        child += heap[unsigned(child + 1)] < heap[unsigned(child)]
+        heap[unsigned(place)], place = heap[unsigned(child)], child
+    _push(heap, place, key)
     return int(least)
 
 
@@ -138,8 +136,8 @@ def _grow_tree(
     size, sought = 0, goal[3]
     while True:
         for turn in range(graph.turn_start[edge], graph.turn_start[edge + 1]):
-            onto, total = graph.turn_edge[turn], cost + graph.turn_cost[turn]
-            label = labels[onto]
+            onto, total = graph.turn_edge[unsigned(turn)], cost + graph.turn_cost[unsigned(turn)]
+            label = labels[unsigned(onto)]
             if total > bound or (label.search == search and label.cost <= total):
                 continue
             if not is_kept:
