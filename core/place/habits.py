@@ -12,7 +12,7 @@ from ..metrics import TokenRoutes
 from ..ragged import owners_of
 from ..streets.network import COST_UNITS_IN_M, Graph, Network
 
-METRES_IN_NAT = 33.0  # of turn cost: a right angle is then taken three times in ten
+_METRES_IN_NAT = 33.0  # of turn cost: a right angle is then taken three times in ten
 _STRENGTHS = 2.0 ** np.arange(-1, 8)
 _LEAST_NATS, _MOST_NATS = -3.0, 5.0
 
@@ -70,7 +70,7 @@ def habits_from(graph: Graph, turn_count: Array, is_known: Array, strength: floa
 
 
 def _generic(graph: Graph) -> Array:
-    weight = np.exp(-graph.turn_cost / COST_UNITS_IN_M / METRES_IN_NAT)
+    weight = np.exp(-graph.turn_cost / COST_UNITS_IN_M / _METRES_IN_NAT)
     return np.asarray(weight / _by_edge(graph, weight)[owners_of(graph.turn_start)])
 
 

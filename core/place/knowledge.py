@@ -19,10 +19,11 @@ from ..streets.axis import StreetAxis
 from ..streets.network import Graph, Network
 from ..streets.path_costs import with_path_costs
 from .cells import Cells
-from .habits import METRES_IN_NAT, Habits, habits_from
+from .habits import Habits, habits_from
 
 _SAME_STREET_M = 12.0
 _ALL = 0.995
+_PATH_METRES_IN_NAT = 50.0  # how far a path goes out of its way to follow a habit
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def place_on(network: Network, arrays: Mapping[str, Array]) -> Place:
 
     habits = habits_from(graph, turn_count, is_known, float(arrays["strength"][0]))
     return Place(
-        with_path_costs(graph, 1.0, habits.dislike * METRES_IN_NAT),
+        with_path_costs(graph, 1.0, habits.dislike * _PATH_METRES_IN_NAT),
         habits,
         Cells(arrays["street_cell_key"], arrays["street_cell_values"]),
         Cells(arrays["fix_cell_key"], arrays["fix_cell_values"]),
