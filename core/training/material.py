@@ -34,6 +34,7 @@ _MOST_SHARE = 0.1
 _DENSE_S = 20.0
 _THINNED_TO_S = (15, 30, 30, 60, 60, 90)
 _MOST_PHASES = 4
+_ENOUGH_FIXES, _MOST_ROUNDS = 200_000, 3
 _SIMULATED_AT_ONCE = 500
 
 
@@ -178,10 +179,12 @@ def _thinned(
 ) -> Material:
     """Copies of each dense trace, with its two ends and one fix in each interval."""
     copies = []
+    # A short history goes further when it is thinned at more phases.
+    rounds = int(np.clip(_ENOUGH_FIXES // max(len(material.lon), 1), 1, _MOST_ROUNDS))
     for trip, own_s in enumerate(usual_intervals_s(material.start, material.seconds)):
         intervals: list[float] = []
         if interval_s is None and own_s < _DENSE_S:
-            intervals = [s for s in _THINNED_TO_S if s > 1.5 * own_s] + [0.0] * keeps_dense
+            intervals = [s for s in _THINNED_TO_S if s > 1.5 * own_s] * rounds + [0.0] * keeps_dense
         elif interval_s is not None and interval_s > 1.5 * own_s:
             intervals = [interval_s] * min(round(interval_s / own_s), _MOST_PHASES)
         copies += [(trip, interval) for interval in intervals or [0.0]]

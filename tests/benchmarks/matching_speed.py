@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from command import COLOURS, match, streetmatch
 
-REPEATS = 3
+REPEATS = 5
 PAPER_POINTS = 8_850_000
 
 
@@ -13,16 +13,19 @@ def report_rates(place, work, options, peers, plots):
     streets, result = place / "streets.gpkg", work / "result.gpkg"
     points = {}
     for matcher in COLOURS:
-        rates = {}
-        for threads in (1, 2):
+        rates = {1: [], 2: []}
+        # In turns, so that a slow spell of the machine falls on both.
+        for threads in [*rates] * REPEATS:
             chosen = ("--matcher", matcher, "--threads", threads, *options)
-            runs = [match(streets, _history(place), result, *chosen) for _ in range(REPEATS)]
-            seconds = np.median([run["match_seconds"][matcher] for run in runs])
-            rates[threads] = runs[0]["points"] / seconds
-            print(f"{matcher}, {threads} thread(s): {rates[threads]:,.0f} points a second")
+            run = match(streets, _history(place), result, *chosen)
+            rates[threads].append(run["points"] / run["match_seconds"][matcher])
+        for threads, values in rates.items():
+            low, median, high = np.quantile(values, [0, 0.5, 1])
+            figures = f"{median:,.0f} points a second ({low:,.0f} to {high:,.0f})"
+            print(f"{matcher}, {threads} thread(s): {figures}")
         chosen = ("--matcher", matcher, "--reference", place / "routes.csv", *options)
         summary = match(streets, place / "points.csv", result, *chosen)
-        points[matcher] = summary["metrics"][matcher]["mismatch"], rates[1]
+        points[matcher] = summary["metrics"][matcher]["mismatch"], np.median(rates[1])
     points |= {name: (float(mismatch), float(rate)) for name, mismatch, rate in peers}
     _plot(points, place.name, plots / "error-and-speed.png")
 
