@@ -28,6 +28,7 @@ DEAD_END_TURN_M = 120.0
 _THROUGH_STREET_PREFERENCE = 0.06
 _STRAIGHT_ON = np.radians(35)
 _USUAL_STROKE_M = 800.0
+_USUAL_KMH = (35.0, 45.0)
 _HEADING_OVER_M = 12.0
 
 
@@ -129,6 +130,7 @@ def _graph(shapes: Shapes, tail: Array, is_open: Array, speed: Array, least_scal
     first, last = shapes.vertex_start[:-1], shapes.vertex_start[1:] - 1
     link_m = np.maximum(shapes.offset_m[last], 0.1)
     length_m = np.repeat(link_m, 2)
+    speed = speed * _toward_usual_speeds(speed[is_open], length_m[is_open])
     tail_xy = shapes.xy[np.column_stack([first, last]).ravel()]
 
     base = starts_of(np.ceil(link_m + 1).astype(np.int64))[:-1]
@@ -169,6 +171,12 @@ def _graph(shapes: Shapes, tail: Array, is_open: Array, speed: Array, least_scal
         angle.astype(np.float32),
         float(factor[is_open].min() * least_scale * COST_UNITS_IN_M),
     )
+
+
+def _toward_usual_speeds(speed_ms: Array, length_m: Array) -> float:
+    """Speeds only rank the streets, so a layer that is slow or fast all over is scaled."""
+    slow, fast = np.quantile(speed_ms, [0.25, 0.75], weights=length_m, method="inverted_cdf") * 3.6
+    return float(max(_USUAL_KMH[0] / fast, 1.0) * min(_USUAL_KMH[1] / slow, 1.0))
 
 
 def _prominence(source: Array, target: Array, angle: Array, length_m: Array) -> Array:

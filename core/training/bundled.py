@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, default=BUNDLED)
     parser.add_argument("--trips", type=int, default=14_000, help="simulated trips for each place")
     parser.add_argument("--copies", type=int, default=30, help="thinnings of each real trip")
-    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--steps", type=int, default=80_000)
     parser.add_argument("--seed", type=int, default=7)
     arguments = parser.parse_args()
     corpus, seed, device = (

@@ -7,8 +7,9 @@ every place. Real traces are read only for the places that are named, and only f
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,11 +24,13 @@ from ..ragged import owners_of, spans, starts_by_owner, starts_of
 from ..reference import read_reference
 from ..settings import Settings
 from ..streets.cache import prepare
-from ..streets.network import Network
+from ..streets.network import SPEED_PREFERENCE, Network
+from ..streets.path_costs import with_path_costs
 from ..trips import Fixes, read_trips
 from .simulate import simulate
 
 _MISSING_STREETS = 0.006
+_WRONG_SPEEDS = (0.35, 0.5, 0.7, 1.6)
 _HELD_OUT_EVERY = 8
 _THINNED_TO_S = (1, 10, 15, 30, 30, 45, 60, 60, 60, 90, 120)
 
@@ -51,7 +54,7 @@ class Corpus:
     real_places: Sequence[str]
 
     def simulated(self, trips_in_place: int, seed: int) -> Iterator[Labelled]:
-        """A third of the trips are matched on a poorer map than they were driven on."""
+        """Nearly half are matched on a map that lacks streets and speeds, or has wrong speeds."""
         places = sorted(self.folder.glob("*/streets.gpkg"))
         if not places:
             raise InputError(f"No folder in {self.folder} holds a streets.gpkg.")
@@ -60,7 +63,9 @@ class Corpus:
             network = prepare(streets, Settings())
             bare = _without_speeds(streets)
             poorer = prepare(bare[rng.random(len(bare)) > _MISSING_STREETS], Settings())
-            for known, count in ((network, 2 * trips_in_place // 3), (poorer, trips_in_place // 3)):
+            wrong = [(_with_wrong_speeds(network, ratio), 0.04) for ratio in _WRONG_SPEEDS]
+            for known, share in ((network, 0.54), (poorer, 0.3), *wrong):
+                count = math.ceil(share * trips_in_place)
                 trips, truth = simulate(network, count, int(rng.integers(1 << 60)))
                 fixes = trips.in_plane(known.plane)
                 yield Labelled("simulated", known, fixes, _on_map(truth, network, known))
@@ -91,6 +96,11 @@ class Corpus:
 
 def _without_speeds(streets: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return streets.drop(columns=["speed_kmh", "highway"], errors="ignore")
+
+
+def _with_wrong_speeds(network: Network, ratio: float) -> Network:
+    graph = with_path_costs(network.graph, ratio**-SPEED_PREFERENCE, 0.0)
+    return replace(network, graph=graph._replace(speed_ms=graph.speed_ms * np.float32(ratio)))
 
 
 def _on_map(truth: TokenRoutes, driven_on: Network, known: Network) -> TokenRoutes:

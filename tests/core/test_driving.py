@@ -73,6 +73,13 @@ def test_a_long_loop_between_two_sparse_fixes_is_driven_not_broken(match):
     assert route_of(match(streets, points)) == [(street, 1) for street in range(1, 6)]
 
 
+@pytest.mark.parametrize("speed_kmh", [10, 25, 110])
+def test_a_layer_that_is_slow_or_fast_all_over_gives_the_same_route(match, speed_kmh):
+    corners = [(0.5, 1), (20, 1), (20, 17.5)]
+    points = point_layer(along(corners, 950), 60)
+    assert route_of(match(grid(22).assign(speed_kmh=speed_kmh), points)) == expected(corners)
+
+
 def test_a_steady_offset_at_1_hz_does_not_add_up_to_a_side_lane(match):
     main = [[(0, 0), (600, 0)], [(600, 0), (1000, 0)], [(1000, 0), (1600, 0)]]
     lane = [[(600, 0), (600, 16), (1000, 16), (1000, 0)]]
