@@ -8,7 +8,7 @@ import pyproj
 from .compiled import Array
 from .errors import InputError
 from .matching.anchors import ANCHOR
-from .matching.candidates import SEARCH_RADIUS_M, nearest_street_m
+from .matching.nearby import SEARCH_RADIUS_M, nearest_street_m
 from .streets.network import Network
 from .trips import INVALID, Trips
 

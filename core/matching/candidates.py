@@ -11,24 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined, unsigned
-from ..streets.network import (
-    BEGINS_LINK,
-    GRID_CELL,
-    LINK_GOES_ON,
-    STEP_FLAGS,
-    Graph,
-    Shapes,
-    bucket_of,
-)
+from ..compiled import Array, bare_kernel, inlined
+from ..streets.network import Graph, Shapes
 from .anchors import Anchors
 from .hmm import Tuning, estimate_noise
+from .nearby import (
+    MOST_LINKS,
+    PROJECTION,
+    SEARCH_RADIUS_M,
+    nearest_places,
+    nearest_street_m,
+    room_for_steps,
+)
 
-SEARCH_RADIUS_M = 200.0
 MOST_CANDIDATES = 20
-_FIRST_RADIUS_M = 25.0
 _AWAY_M = 40.0
-_MOST_LINKS = 256
 
 NODE = np.dtype(
     [
@@ -39,116 +36,6 @@ NODE = np.dtype(
     ],
     align=True,
 )
-_PROJECTION = np.dtype(
-    [("link", "i4"), ("vertex", "i4"), ("share", "f8"), ("offset_m", "f8"), ("distance_m", "f8")]
-)
-
-
-@inlined
-def _closest_steps(shapes: Shapes, x: float, y: float, radius: float, steps: Array) -> int:
-    """Fill `steps` with those in the cells around a place where a link stops coming closer."""
-    xy, start, buckets = shapes.xy, shapes.bucket_start, len(shapes.bucket_start) - 1
-    low, high = math.floor((y - radius) / GRID_CELL), math.floor((y + radius) / GRID_CELL)
-    count, last, one = unsigned(0), unsigned(len(steps) - 1), unsigned(1)
-    for column in range(
-        math.floor((x - radius) / GRID_CELL), math.floor((x + radius) / GRID_CELL) + 1
-    ):
-        row = low
-        while row <= high:
-            bucket = bucket_of(column, row, buckets)
-            rows = min(high + 1 - row, buckets - bucket)
-            row += rows
-            for entry in range(start[bucket], start[bucket + rows]):
-                step = shapes.bucket_step[unsigned(entry)]
-                a = unsigned(step >> STEP_FLAGS)
-                b, c = a + one, a + one + unsigned(step & LINK_GOES_ON)
-                dx, dy, px, py = (
-                    xy[b, 0] - xy[a, 0],
-                    xy[b, 1] - xy[a, 1],
-                    x - xy[b, 0],
-                    y - xy[b, 1],
-                )
-                nears = (x - xy[a, 0]) * dx + (y - xy[a, 1]) * dy > 0
-                further = px * (xy[c, 0] - xy[b, 0]) + py * (xy[c, 1] - xy[b, 1])
-                leaves = min(px * dx + py * dy, further) <= 0
-                steps[count] = a
-                count = min(count + unsigned((nears | (step & BEGINS_LINK > 0)) & leaves), last)
-    return int(np.int64(count))
-
-
-@inlined
-def _project(xy: Array, vertex: int, x: float, y: float) -> tuple[float, float]:
-    """How far along a step the nearest place lies, and the square of the distance to it."""
-    end = vertex + unsigned(1)
-    dx, dy = xy[end, 0] - xy[vertex, 0], xy[end, 1] - xy[vertex, 1]
-    px, py = x - xy[vertex, 0], y - xy[vertex, 1]
-    share = min(max((px * dx + py * dy) / (dx * dx + dy * dy), 0.0), 1.0)
-    return share, (px - share * dx) ** 2 + (py - share * dy) ** 2
-
-
-@inlined
-def _nearest_places(
-    shapes: Shapes, anchor: Any, radius_m: float, steps: Array, found: Array
-) -> int:
-    """Fill `found` with the nearest place on each link, or on each pass of one that bends back."""
-    x, y, radius = anchor.x, anchor.y, radius_m / anchor.scale
-    near = 0
-    for index in range(_closest_steps(shapes, x, y, radius, steps)):
-        steps[near] = vertex = steps[index]
-        near += _project(shapes.xy, vertex, x, y)[1] <= radius * radius
-    count = 0
-    for index in range(near):
-        vertex = steps[index]
-        share, square = _project(shapes.xy, vertex, x, y)
-        link, distance = shapes.vertex_link[vertex], math.sqrt(square) * anchor.scale
-        from_m = shapes.offset_m[vertex]
-        offset = from_m + share * (shapes.offset_m[vertex + 1] - from_m)
-        slot = count
-        for other in range(count):
-            apart_m = abs(found[other].offset_m - offset)
-            is_close = apart_m < 1.6 * (found[other].distance_m + distance) + 20
-            slot = other if (found[other].link == link) & is_close else slot
-        if slot == _MOST_LINKS:
-            slot = _farthest(found)
-        if slot == count or distance < found[slot].distance_m:
-            place = found[slot]
-            place.link, place.vertex, place.share = link, vertex, share
-            place.offset_m, place.distance_m = offset, distance
-            count += slot == count
-    return count
-
-
-@inlined
-def _farthest(found: Array) -> int:
-    farthest = 0
-    for slot in range(len(found)):
-        farthest = slot if found[slot].distance_m > found[farthest].distance_m else farthest
-    return farthest
-
-
-def nearest_street_m(shapes: Shapes, records: Array) -> Array:
-    """For each anchor; infinite if there is none within the search radius."""
-    nearest = np.full(len(records), np.inf)
-    _measure_nearest(shapes, records, _room_for_steps(shapes), nearest)
-    return nearest
-
-
-def _room_for_steps(shapes: Shapes) -> Array:
-    return np.empty(len(shapes.bucket_step) + 1, np.uint32)
-
-
-@bare_kernel
-def _measure_nearest(shapes: Shapes, records: Array, steps: Array, nearest: Array) -> None:
-    for index in range(len(records)):
-        anchor, radius_m, square = records[index], _FIRST_RADIUS_M, np.inf
-        while radius_m <= SEARCH_RADIUS_M and nearest[index] == np.inf:
-            for step in range(
-                _closest_steps(shapes, anchor.x, anchor.y, radius_m / anchor.scale, steps)
-            ):
-                square = min(square, _project(shapes.xy, steps[step], anchor.x, anchor.y)[1])
-            if math.sqrt(square) * anchor.scale <= radius_m:
-                nearest[index] = math.sqrt(square) * anchor.scale
-            radius_m *= 2
 
 
 @inlined
@@ -180,8 +67,8 @@ def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuni
     nearest = nearest_street_m(shapes, records)
     estimate_noise(anchors, nearest, tuning.first_noise_gain, tuning)
     nodes = np.empty(len(records) * (MOST_CANDIDATES + 2) + 2 * len(anchors.run_trip), NODE)
-    found = np.empty(_MOST_LINKS, _PROJECTION)
-    room = (_room_for_steps(shapes), found, *np.empty((2, _MOST_LINKS), np.int64))
+    found = np.empty(MOST_LINKS, PROJECTION)
+    room = (room_for_steps(shapes), found, *np.empty((2, MOST_LINKS), np.int64))
     return nodes[: _fill_nodes(shapes, graph, anchors, nearest, nodes, *room)]
 
 
@@ -210,7 +97,7 @@ def _fill_nodes(
             if anchor.is_forced:
                 radius_m = anchor.nearest_m + 0.05
             is_near = nearest[index] < np.inf
-            links = _nearest_places(shapes, anchor, radius_m, steps, found) if is_near else 0
+            links = nearest_places(shapes, anchor, radius_m, steps, found) if is_near else 0
             # Sorted by whole centimetres and then by link, so that rounding breaks no tie.
             for slot in range(links):
                 place = found[slot]

@@ -64,7 +64,7 @@ def with_more_room(forest: Forest) -> Forest:
 
 
 def clear_if_full(forest: Forest) -> None:
-    """Only between batches: a lattice under construction points into the entries."""
+    """Only between batches: drafts point into the entries."""
     if forest.counters[USED] > KEPT_ENTRIES:
         forest.trees[:], forest.labels[:], forest.counters[:] = 0, 0, 0
 

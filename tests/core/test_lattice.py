@@ -6,7 +6,7 @@ import shapely
 from plans import street_layer
 
 from streetmatch.core import job
-from streetmatch.core.matching import anchors, candidates, lattice, moves, paths, pruning
+from streetmatch.core.matching import anchors, lattice, moves, nearby, paths, pruning
 from streetmatch.core.settings import Settings
 from streetmatch.core.streets.cache import prepare
 from streetmatch.core.training.simulate import Fleet, simulate
@@ -24,9 +24,9 @@ def test_the_nearest_street_is_found_among_winding_streets_in_distant_towns(seed
 
     links = shapely.STRtree(shapely.linestrings(shapes.xy, indices=shapes.vertex_link))
     wanted = links.query_nearest(shapely.points(xy), return_distance=True, all_matches=False)[1]
-    wanted[wanted > candidates.SEARCH_RADIUS_M] = np.inf
+    wanted[wanted > nearby.SEARCH_RADIUS_M] = np.inf
     assert 0.5 < np.isfinite(wanted).mean() < 0.99
-    assert candidates.nearest_street_m(shapes, places) == pytest.approx(wanted, abs=1e-6)
+    assert nearby.nearest_street_m(shapes, places) == pytest.approx(wanted, abs=1e-6)
 
 
 @pytest.mark.parametrize("interval_s", [2, 30, 120])
