@@ -11,7 +11,7 @@ import pandas as pd
 from .compiled import Array
 from .errors import InputError
 from .ids import as_text
-from .matching.candidates import SEARCH_RADIUS_M
+from .matching.nearby import SEARCH_RADIUS_M
 from .overlap import is_near_a_street
 from .plane import WGS84, transform
 from .ragged import owners_of

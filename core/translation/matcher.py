@@ -12,9 +12,9 @@ import numpy as np
 
 from ..compiled import Array
 from ..matching.anchors import NO_PATH, OFF_NETWORK, Anchors
-from ..matching.candidates import SEARCH_RADIUS_M
 from ..matching.decode import LEG, OFF_STREETS, SKIPPED, Decoded
 from ..matching.lattice import Lattice
+from ..matching.nearby import SEARCH_RADIUS_M
 from ..model_files import model_path, open_model
 from ..neural import NeuralMatcher
 from ..ragged import owners_of, spans, starts_of
