@@ -66,6 +66,10 @@ class LatticeTransformer(nn.Module):
         wider.load_state_dict(weights)
         return wider
 
+    def scale_corrections(self, factor: float) -> None:
+        for parameter in (*self.score_node.parameters(), *self.score_move.parameters()):
+            parameter.data.mul_(factor)
+
     def forward(self, tokens: Tokens) -> Tensor:
         """What to add to the HMM's score of each move: (M,)."""
         nodes = self.read_node(tokens.nodes).relu_()

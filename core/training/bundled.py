@@ -20,6 +20,7 @@ from .examples import examples_of
 from .loop import mismatch, new_model, train
 
 _REPORTS = 10
+_TRUST_IN_TRAINING = 0.8  # other trips differ from those that it learned from
 _VALIDATION_TRIPS, _VALIDATION_COPIES = 180, 6
 
 
@@ -66,6 +67,8 @@ def main() -> None:
         losses.append(loss)
         if step % max(arguments.steps // _REPORTS, 1) and step < arguments.steps:
             continue
+        if step == arguments.steps:
+            model.scale_corrections(_TRUST_IN_TRAINING)
         training = {
             "steps": step,
             "seed": seed,
