@@ -23,7 +23,7 @@ _TOP_SPEED_MS = 45.0
 
 
 class Tuning(NamedTuple):
-    """Costs are in nats. The defaults are rounded from the fit of `core.training.tune_hmm`."""
+    """Costs are in nats. The defaults are based on the fit of `core.training.tune_hmm`."""
 
     noise_floor_m: float = 3.3
     first_noise_gain: float = 1.4  # on the distance to the nearest street
