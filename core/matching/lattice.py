@@ -24,7 +24,7 @@ _PRIOR_LENGTH_M = 2500.0
 _USUAL_DETOUR = 0.5
 _PRIOR_STEPS = 10.0
 # Seldom more; running out means doing the batch again.
-_DRAFTS_IN_ANCHOR, _MOVES_IN_ANCHOR = 100, 20
+_DRAFTS_IN_ANCHOR, _MOVES_IN_ANCHOR = 50, 20
 _DONE, _NO_ROOM_FOR_MOVES = 0, -3
 
 
@@ -61,8 +61,10 @@ class LatticeBuilder:
     def build(self, fixes: Fixes) -> Lattice:
         graph, anchors = self.network.graph, find_anchors(fixes)
         nodes = find_candidates(self.network.shapes, graph, anchors, self.tuning)
-        drafts = _DRAFTS_IN_ANCHOR * np.diff(anchors.run_start).max(initial=0)
-        self._drafts = self._drafts if len(self._drafts) > drafts else np.empty(drafts, DRAFT)
+        if len(self._drafts) < _DRAFTS_IN_ANCHOR * len(anchors.records):
+            self._drafts = np.empty(2 * _DRAFTS_IN_ANCHOR * len(anchors.records), DRAFT)
+        if len(self._kept.moves) < _MOVES_IN_ANCHOR * len(anchors.records):
+            self._kept = new_kept(2 * _MOVES_IN_ANCHOR * len(anchors.records))
         run_start = np.zeros(len(anchors.run_start), np.int64)
         paths.clear_if_full(self._forest)
         while lack := _join_runs(
@@ -74,8 +76,7 @@ class LatticeBuilder:
             elif lack == NO_ROOM_FOR_TREES:
                 self._forest = paths.with_more_room(self._forest)
             else:
-                moves = max(len(self._kept.moves), _MOVES_IN_ANCHOR * len(anchors.records))
-                self._kept = new_kept(2 * moves)
+                self._kept = new_kept(2 * len(self._kept.moves))
         kept = self._kept
         node_count, count = kept.counts
         lattice = Lattice(

@@ -30,7 +30,9 @@ def test_the_nearest_street_is_found_among_winding_streets_in_distant_towns(seed
 
 
 @pytest.mark.parametrize("interval_s", [2, 30, 120])
-def test_buffers_that_run_out_and_trees_that_are_kept_change_no_move(interval_s):
+def test_buffers_that_run_out_and_trees_that_are_kept_change_no_move(interval_s, monkeypatch):
+    monkeypatch.setattr(lattice, "_DRAFTS_IN_ANCHOR", 0)
+    monkeypatch.setattr(lattice, "_MOVES_IN_ANCHOR", 0)
     network = prepare(job.SAMPLE, Settings())
     fixes = simulate(network, 40, 1, Fleet(interval_s, 25))[0].in_plane(network.plane)
     cramped, warm = lattice.LatticeBuilder(network), lattice.LatticeBuilder(network)
