@@ -74,7 +74,7 @@ def corrections_to_scores(model: LatticeTransformer, features: Features, device:
     # A lone fix gives the model nothing to read.
     is_lone = np.bincount(features.anchor_run)[features.anchor_run] == 1
     corrections[is_lone[features.node_anchor][features.target]] = 0.0
-    return np.asarray(corrections)
+    return corrections
 
 
 def _pieces(features: Features, overlap: int) -> Iterator[tuple[Features, slice, slice]]:

@@ -52,9 +52,7 @@ class LatticeTransformer(nn.Module):
         self.revise_move = _MoveLayer(move, node, move)
         self.score_node = nn.Linear(node, 1)
         self.score_move = nn.Linear(move, 1)
-        # Untrained, the model is the HMM.
-        for parameter in (*self.score_node.parameters(), *self.score_move.parameters()):
-            nn.init.zeros_(parameter)
+        self.scale_corrections(0.0)  # Untrained, the model is the HMM.
 
     def widened(self, node_features: int, move_features: int) -> LatticeTransformer:
         """The same function, with room for further features that it does not yet heed."""

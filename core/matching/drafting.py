@@ -40,10 +40,8 @@ def draft_moves(
         if count + MOST_ARRIVALS + SLOTS > len(drafts):
             return NO_ROOM_FOR_DRAFTS
         a, b = records[max(here - 1, first_anchor)], records[here]
-        candidates, goal = (
-            b.off_node - b.first_node,
-            _aim_at(graph, forest, b, nodes, tuning, slots),
-        )
+        candidates = b.off_node - b.first_node
+        goal = _aim_at(graph, forest, b, nodes, tuning, slots)
         held, lead = 0, -np.inf
         for is_far in (False, True):
             for slot in range(candidates + 1):

@@ -232,9 +232,7 @@ def _drive(
         turns, bends = turns + is_turn, bends + (is_turn & (graph.exits[edge] == 1))
         driven_m = target.offset_m if place == len(path) - 1 else graph.length_m[onto]
         seconds += driven_m / graph.speed_ms[onto]
-        slowest_ms, length_m, edge = (
-            min(slowest_ms, graph.speed_ms[onto]),
-            length_m - driven_m,
-            onto,
-        )
+        slowest_ms = min(slowest_ms, graph.speed_ms[onto])
+        length_m -= driven_m
+        edge = onto
     return seconds + max(length_m, 0.0) / leaves_at_ms, slowest_ms, junctions, turns, bends

@@ -82,11 +82,11 @@ class Corpus:
             trips = read_trips(self._history(place, "points"), Settings())
             known = read_reference(self._history(place, "routes"), network)
             chosen = np.flatnonzero((np.arange(len(trips)) % _HELD_OUT_EVERY == 0) == held_out)
+            truth = known.routes.take(known.find(trips.table["trip_id"]))
             for on, count in ((network, copies - copies // 3), (bare, copies // 3)):
                 if len(copied := np.tile(chosen, count)):
-                    truth = known.routes.take(known.find(trips.table["trip_id"])[copied])
                     fixes = _thinned(trips.in_plane(on.plane), copied, rng)
-                    yield Labelled(place, on, fixes, _on_map(truth, network, on))
+                    yield Labelled(place, on, fixes, _on_map(truth.take(copied), network, on))
 
     def _history(self, place: str, kind: str) -> Path:
         for path in (self.folder / place).glob(f"history_{kind}.csv*"):
