@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
@@ -24,7 +23,8 @@ from .reference import KnownRoutes
 from .streets.network import Network
 from .trips import VIA, Trips, batches_of
 
-FIXES_IN_BATCH = 10_000
+FIXES_IN_BATCH = 20_000
+_LEAST_FIXES_IN_BATCH, _BATCHES_FOR_A_THREAD = 2500, 8
 SHARED = "shared"
 _MOST_DEFAULT_THREADS = 8
 
@@ -54,15 +54,19 @@ class BatchMatcher:
         self.true_route = np.full(len(trips), -1)
         if reference is not None:
             self._truth, self.true_route = reference.routes, reference.find(trips.table["trip_id"])
-        self._local = threading.local()
+        shared = LatticeBuilder(network)
+        self._builders = [matcher.own_builder(network) or shared for matcher in matchers]
 
     def run(self, threads: int | None) -> Iterator[Batch]:
         """The batches in order, with only a few in memory at a time."""
         threads = threads or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS)
+        # Large batches are quicker, but a small job must still keep every thread busy.
+        share = int(self._trips.start[-1]) // (threads * _BATCHES_FOR_A_THREAD)
+        size = min(max(share, _LEAST_FIXES_IN_BATCH), FIXES_IN_BATCH)
         waiting: deque[Future[Batch]] = deque()
         pool = ThreadPoolExecutor(threads)
         try:
-            for trips in batches_of(self._trips.start, FIXES_IN_BATCH):
+            for trips in batches_of(self._trips.start, size):
                 waiting.append(pool.submit(self.match, trips))
                 if len(waiting) > threads + 1:
                     yield waiting.popleft().result()
@@ -79,22 +83,17 @@ class BatchMatcher:
             before, began = began, time.perf_counter()
             batch.seconds[account] = batch.seconds.get(account, 0.0) + began - before
 
-        if not hasattr(self._local, "builders"):
-            own = {matcher.name: matcher.own_builder(network) for matcher in self._matchers}
-            self._local.builders = own | {
-                SHARED: None if all(own.values()) else LatticeBuilder(network)
-            }
-        builders = self._local.builders
         fixes, raw_xy = self._corrections.apply(
             self._trips.in_plane(network.plane, trips), self._trips.fixes_of(trips).start
         )
-        shared = builders[SHARED] and builders[SHARED].build(fixes)
+        is_shared = len(set(self._builders)) == 1
+        shared = self._builders[0].build(fixes) if is_shared else None
         layers = BatchLayers(network, self._columns, self._trips, trips, fixes)
         charge(SHARED)
 
         tokens = {}
-        for matcher in self._matchers:
-            lattice = builders[matcher.name].build(fixes) if builders[matcher.name] else shared
+        for matcher, builder in zip(self._matchers, self._builders, strict=True):
+            lattice = shared or builder.build(fixes)
             decoded = matcher.match(network, lattice)
             routes = assemble(network, fixes._replace(xy=raw_xy), lattice.anchors, decoded)
             batch.tables.extend(layers.of(matcher.name, routes).items())

@@ -8,10 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core import cgutils
 from numba.core.caching import FunctionCache
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -58,17 +55,3 @@ def bare_kernel(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """For helpers in hot loops, where passing a tuple of arrays would cost more than the work."""
     return cast(_Function, numba.njit(inline="always", error_model="numpy")(function))
-
-
-def _prefetch(_: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = builder.inttoptr(arguments[0], cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, *[cgutils.int32_t] * 3])
-        call = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(call, [pointer, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
-
-    return numba.void(numba.uintp), emit
-
-
-# In a kernel, starts to bring an address into the processor's cache. Any address is safe.
-prefetch: Any = intrinsic(_prefetch)

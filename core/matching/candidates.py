@@ -17,11 +17,11 @@ from .anchors import Anchors
 from .hmm import Tuning, estimate_noise
 from .nearby import (
     MOST_LINKS,
-    PROJECTION,
     SEARCH_RADIUS_M,
+    Scratch,
     nearest_places,
     nearest_street_m,
-    room_for_steps,
+    new_scratch,
 )
 
 MOST_CANDIDATES = 20
@@ -61,15 +61,19 @@ def _blank_node(node: Any, anchor: int) -> None:
     node.error_x = node.error_y = node.heading_x = node.heading_y = 0.0
 
 
-def find_candidates(shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuning) -> Array:
-    """The nodes. Also sets each anchor's noise and its range of nodes."""
+def most_nodes(anchors: Anchors) -> int:
+    return len(anchors.records) * (MOST_CANDIDATES + 2) + 2 * len(anchors.run_trip)
+
+
+def find_candidates(
+    shapes: Shapes, graph: Graph, anchors: Anchors, tuning: Tuning, nodes: Array
+) -> Array:
+    """The part of `nodes` that is filled. Also sets each anchor's noise and its range of nodes."""
     records = anchors.records
     nearest = nearest_street_m(shapes, records)
     estimate_noise(anchors, nearest, tuning.first_noise_gain, tuning)
-    nodes = np.empty(len(records) * (MOST_CANDIDATES + 2) + 2 * len(anchors.run_trip), NODE)
-    found = np.empty(MOST_LINKS, PROJECTION)
-    room = (room_for_steps(shapes), found, *np.empty((2, MOST_LINKS), np.int64))
-    return nodes[: _fill_nodes(shapes, graph, anchors, nearest, nodes, *room)]
+    scratch, (keys, order) = new_scratch(shapes), np.empty((2, MOST_LINKS), np.int64)
+    return nodes[: _fill_nodes(shapes, graph, anchors, nearest, nodes, scratch, keys, order)]
 
 
 @bare_kernel
@@ -79,12 +83,11 @@ def _fill_nodes(
     anchors: Anchors,
     nearest: Array,
     nodes: Array,
-    steps: Array,
-    found: Array,
+    scratch: Scratch,
     keys: Array,
     order: Array,
 ) -> int:
-    records, count = anchors.records, 0
+    records, found, count = anchors.records, scratch.found, 0
     for run in range(len(anchors.run_trip)):
         _blank_node(nodes[count], anchors.run_start[run])
         count += 1
@@ -97,7 +100,7 @@ def _fill_nodes(
             if anchor.is_forced:
                 radius_m = anchor.nearest_m + 0.05
             is_near = nearest[index] < np.inf
-            links = nearest_places(shapes, anchor, radius_m, steps, found) if is_near else 0
+            links = nearest_places(shapes, anchor, radius_m, scratch) if is_near else 0
             # Sorted by whole centimetres and then by link, so that rounding breaks no tie.
             for slot in range(links):
                 place = found[slot]

@@ -11,9 +11,10 @@ from ..streets.network import Graph
 from . import hmm
 from .arrivals import MOST_ARRIVALS, REMEMBERED, SLOTS, Arrivals, file_by_target, offer, settle
 from .drives import offer_drives
+from .forest import Forest, expect_to_read
 from .hmm import Tuning
 from .moves import BREAK, END, LEAVE, OFF, RETURN, START, Beam
-from .paths import Forest, Goal, expect_search
+from .paths import Goal, Search
 
 NO_ROOM_FOR_DRAFTS, NO_ROOM_FOR_TREES = -1, -2
 _JUMP = (-1, 0.0, 0.0, False)
@@ -23,6 +24,7 @@ _JUMP = (-1, 0.0, 0.0, False)
 def draft_moves(
     graph: Graph,
     forest: Forest,
+    search: Search,
     records: Array,
     nodes: Array,
     first_anchor: int,
@@ -41,7 +43,7 @@ def draft_moves(
             return NO_ROOM_FOR_DRAFTS
         a, b = records[max(here - 1, first_anchor)], records[here]
         candidates = b.off_node - b.first_node
-        goal = _aim_at(graph, forest, b, nodes, tuning, slots)
+        goal = _aim_at(graph, search, b, nodes, tuning, slots)
         held, lead = 0, -np.inf
         for is_far in (False, True):
             for slot in range(candidates + 1):
@@ -49,22 +51,27 @@ def draft_moves(
             if candidates == 0 or here == first_anchor:
                 break
             held, lead = offer_drives(
-                graph, forest, records, nodes, forward, first_anchor, here, goal, is_far,
+                graph, forest, search, records, nodes, forward, first_anchor, here, goal, is_far,
                 tuning, beam, arrivals,
             )  # fmt: skip
-            if held < 0:
-                return NO_ROOM_FOR_TREES
-            if lead > forward[a.best_node] + slots[0].position - beam.stranded:
+            if held < 0 or lead > forward[a.best_node] + slots[0].position - beam.stranded:
                 break
         for slot in range(candidates):
-            forest.target_of[nodes[b.first_node + slot].edge] = -1
+            search.target_of[nodes[b.first_node + slot].edge] = -1
+        if held < 0:
+            return NO_ROOM_FOR_TREES
 
         if here == first_anchor:
             for slot in range(candidates + 1):
                 held += offer(arrivals, held, slot, start_node, START, 0.0, 0.0, _JUMP, lead, beam)
         else:
             held = _offer_jumps(a, b, forward, held, lead - beam.nodes, tuning, beam, arrivals)
-        settle(arrivals, b, arrivals.ranked[here % REMEMBERED], forward)
+        ranked = arrivals.ranked[here % REMEMBERED]
+        settle(arrivals, b, ranked, forward)
+        for node in ranked[:candidates]:
+            if forward[node] < forward[b.best_node] - beam.nodes:
+                break
+            expect_to_read(forest, nodes[node].edge)
         count = file_by_target(arrivals, held, b, forward, beam, drafts, count)
 
     last = records[stop_anchor - 1]
@@ -79,20 +86,19 @@ def draft_moves(
 
 @inlined
 def _aim_at(
-    graph: Graph, forest: Forest, anchor: Any, nodes: Array, tuning: Tuning, slots: Array
+    graph: Graph, search: Search, anchor: Any, nodes: Array, tuning: Tuning, slots: Array
 ) -> Goal:
-    """Make the anchor's candidates the forest's targets, and return them as a search's goal."""
+    """Make the anchor's candidates the search's targets, and return them as its goal."""
     edges, radius = 0, 0.0
     for slot in range(anchor.off_node - anchor.first_node + 1):
         node, into = nodes[anchor.first_node + slot], slots[slot]
         into.position = hmm.position_score(node, anchor, tuning)
         if node.edge >= 0:
             edge = unsigned(node.edge)
-            edges += forest.target_of[edge] < 0
-            into.next_on_edge, forest.target_of[edge] = forest.target_of[edge], slot
+            edges += search.target_of[edge] < 0
+            into.next_on_edge, search.target_of[edge] = search.target_of[edge], slot
             into.cost = node.offset_m * graph.cost[edge] / graph.length_m[edge]
             radius = node.distance_m / anchor.scale + 1.0
-            expect_search(forest, edge)
     return anchor.x, anchor.y, radius, edges
 
 

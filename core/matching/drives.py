@@ -11,9 +11,10 @@ from ..streets.network import COST_UNITS_IN_M, Graph
 from . import hmm
 from .anchors import apart_m, driving_s
 from .arrivals import REMEMBERED, Arrivals, offer
+from .forest import Forest
 from .hmm import Tuning
 from .moves import ALONG, MOST_SKIPPED, PATH, Beam
-from .paths import Forest, Goal, entries_at_targets
+from .paths import Goal, Search, entries_at_targets
 
 _LONGEST_MOVE_M = 15_000.0
 _ALWAYS_WORTH_M = 20.0
@@ -37,6 +38,7 @@ def _cost_bound(a: Any, b: Any, reach_m: float, is_far: bool) -> float:
 def offer_drives(
     graph: Graph,
     forest: Forest,
+    search: Search,
     records: Array,
     nodes: Array,
     forward: Array,
@@ -49,7 +51,7 @@ def offer_drives(
     arrivals: Arrivals,
 ) -> tuple[int, float]:
     """How many arrivals are now held, or -1 if the forest is full; and the best score of any."""
-    b, slots, target_of = records[here], arrivals.slots, forest.target_of
+    b, slots, target_of = records[here], arrivals.slots, search.target_of
     base, nearest = unsigned(b.first_node), slots[0].position
     u_turn = -(tuning.u_turn + tuning.mid_street_u_turn)
     held, lead = 0, -np.inf
@@ -101,7 +103,7 @@ def offer_drives(
                 goes_far = far_m > 0 and before + own > best - beam.far_sources
                 limit = int((far_m if goes_far else worth_m) * COST_UNITS_IN_M - rest_m * rate)
                 found = entries_at_targets(
-                    graph, forest, edge, limit, goal, goes_far, arrivals.hits
+                    graph, forest, search, edge, limit, goal, goes_far, arrivals.hits
                 )
                 if found < 0:
                     return -1, lead

@@ -142,10 +142,10 @@ def drive_score(length_m: float, chord: float, drift: float, step: Step, tuning:
     """All of a drive's score but its turns and street classes. A negative length is backing."""
     detour = max(length_m - chord, 0.0) * step.in_detour_m
     return -(
-        2 * tuning.detour_bend * (math.sqrt(1 + detour / tuning.detour_bend) - 1)
+        2 * tuning.detour_bend * (math.sqrt(1 + detour * (1 / tuning.detour_bend)) - 1)
         + drift * step.in_drift_m
         + max(-length_m, 0.0) * step.in_backing_m
-        + 20 * tuning.speeding * max(length_m / step.reach_m - 1, 0.0)
+        + 20 * tuning.speeding * max(length_m * (1 / step.reach_m) - 1, 0.0)
     )
 
 

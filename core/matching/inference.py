@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, kernel
+from ..compiled import Array, kernel, unsigned
 
 
 class Dag(NamedTuple):
@@ -23,10 +23,13 @@ def best_moves(dag: Dag, scores: Array) -> Array:
     """The moves of each run's best path, in order."""
     nodes = dag.run_start[-1]
     total, came_by = np.zeros(nodes), np.full(nodes, -1)
+    target, best, best_move = nodes, 0.0, 0
     for move in range(len(scores)):
-        score, target = total[dag.source[move]] + scores[move], dag.target[move]
-        if came_by[target] < 0 or score > total[target]:
-            total[target], came_by[target] = score, move
+        score = total[dag.source[move]] + scores[move]
+        is_best = (dag.target[move] != target) | (score > best)
+        best, best_move = (score if is_best else best), (move if is_best else best_move)
+        target = np.int64(dag.target[move])
+        total[unsigned(target)], came_by[unsigned(target)] = best, best_move
     chosen, place = np.empty(nodes, np.int64), nodes
     for run in range(len(dag.run_start) - 1, 0, -1):
         move = came_by[dag.run_start[run] - 1]
@@ -54,7 +57,7 @@ def posteriors(dag: Dag, scores: Array) -> tuple[Array, float]:
             weight += share[move]
         for move in range(first, stop):
             share[move] /= weight
-        total[target] = best + math.log(weight)
+        total[target] = best + math.log(np.float32(weight))
         first = stop
     ends = dag.run_start[1:] - 1
     reached = np.zeros(len(total))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +13,21 @@ from ..trips import Fixes
 from . import hmm, paths
 from .anchors import Anchors, find_anchors
 from .arrivals import Arrivals, new_arrivals
-from .candidates import find_candidates
+from .candidates import NODE, find_candidates, most_nodes
 from .drafting import NO_ROOM_FOR_DRAFTS, NO_ROOM_FOR_TREES, draft_moves
+from .forest import Forest, new_forest
 from .hmm import Tuning
 from .inference import Dag, best_moves
 from .moves import BREAK, DRAFT, END, LEAVE, PATH, RETURN, Beam
-from .pruning import NODES, Kept, keep_plausible, new_kept
+from .pruning import MOVES, NODES, RUNS, Kept, keep_plausible, new_kept
 
 _USUAL_TURN_M_IN_M = 0.07
 _PRIOR_LENGTH_M = 2500.0
 _USUAL_DETOUR = 0.5
 _PRIOR_STEPS = 10.0
-# Seldom more; running out means doing the batch again.
-_DRAFTS_IN_ANCHOR, _MOVES_IN_ANCHOR = 50, 20
+# Seldom more; running out means doing some of the batch again.
+_DRAFTS_IN_ANCHOR, _MOVES_IN_ANCHOR, _LEAST_ANCHORS = 50, 20, 5000
+_FOREST_ROOM = 1 << 24
 _DONE, _NO_ROOM_FOR_MOVES = 0, -3
 
 
@@ -38,8 +41,26 @@ class Lattice(NamedTuple):
     hmm_scores: Array  # by move; each includes its target's own score
 
 
+class _Buffers(threading.local):
+    """Each thread's own. Fresh memory for every batch would cost a tenth of the HMM's time."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.search = paths.new_search(graph)
+        self.nodes, self.drafts, self.kept = np.empty(1, NODE), np.empty(1, DRAFT), new_kept(1)
+
+    def prepare_for(self, anchors: Anchors) -> None:
+        size = max(len(anchors.records), _LEAST_ANCHORS)
+        if len(self.nodes) < most_nodes(anchors):
+            self.nodes = np.empty(2 * most_nodes(anchors), NODE)
+        if len(self.drafts) < _DRAFTS_IN_ANCHOR * size:
+            self.drafts = np.empty(2 * _DRAFTS_IN_ANCHOR * size, DRAFT)
+        if len(self.kept.moves) < _MOVES_IN_ANCHOR * size:
+            self.kept = new_kept(2 * _MOVES_IN_ANCHOR * size)
+        self.kept.counts[:] = 0
+
+
 class LatticeBuilder:
-    """Holds a path cache and buffers, so each thread needs its own.
+    """Threads that share a builder share the paths that it has found.
 
     Paths are sought by the costs of `search_graph`. What those add to a path, beyond the
     network's own turn costs, is scored as slow streets are.
@@ -55,30 +76,30 @@ class LatticeBuilder:
         self.network, self._search_graph = network, search_graph or network.graph
         self.tuning = tuning or Tuning()
         self.beam = beam or Beam()
-        self._forest = paths.new_forest(network.graph)
-        self._drafts, self._kept = np.empty(1 << 19, DRAFT), new_kept(1 << 19)
+        self._forest = new_forest(len(network.graph.cost), _FOREST_ROOM)
+        self._buffers = _Buffers(network.graph)
 
     def build(self, fixes: Fixes) -> Lattice:
-        graph, anchors = self.network.graph, find_anchors(fixes)
-        nodes = find_candidates(self.network.shapes, graph, anchors, self.tuning)
-        if len(self._drafts) < _DRAFTS_IN_ANCHOR * len(anchors.records):
-            self._drafts = np.empty(2 * _DRAFTS_IN_ANCHOR * len(anchors.records), DRAFT)
-        if len(self._kept.moves) < _MOVES_IN_ANCHOR * len(anchors.records):
-            self._kept = new_kept(2 * _MOVES_IN_ANCHOR * len(anchors.records))
+        graph, anchors, own = self.network.graph, find_anchors(fixes), self._buffers
+        own.prepare_for(anchors)
+        nodes = find_candidates(self.network.shapes, graph, anchors, self.tuning, own.nodes)
         run_start = np.zeros(len(anchors.run_start), np.int64)
-        paths.clear_if_full(self._forest)
+        # A forest is replaced and never emptied: other threads may be reading it.
+        if self._forest.used[0] > paths.KEPT_ENTRIES:
+            self._forest = new_forest(len(graph.cost), _FOREST_ROOM)
+        forest = self._forest
         while lack := _join_runs(
-            graph, self._search_graph, self._forest, anchors, nodes, self.tuning, self.beam,
-            new_arrivals(), self._drafts, self._kept, run_start,
+            graph, self._search_graph, forest, own.search, anchors, nodes, self.tuning, self.beam,
+            new_arrivals(), own.drafts, own.kept, run_start,
         ):  # fmt: skip
             if lack == NO_ROOM_FOR_DRAFTS:
-                self._drafts = np.empty(2 * len(self._drafts), DRAFT)
+                own.drafts = np.empty(2 * len(own.drafts), DRAFT)
             elif lack == NO_ROOM_FOR_TREES:
-                self._forest = paths.with_more_room(self._forest)
+                forest = self._forest = new_forest(len(graph.cost), 2 * len(forest.entries))
             else:
-                self._kept = new_kept(2 * len(self._kept.moves))
-        kept = self._kept
-        node_count, count = kept.counts
+                own.kept = new_kept(2 * len(own.kept.moves))
+        kept = own.kept
+        node_count, count = kept.counts[NODES], kept.counts[MOVES]
         lattice = Lattice(
             anchors,
             _copy(kept.nodes, node_count),
@@ -101,7 +122,8 @@ def _copy(array: Array, count: int) -> Array:
 def _join_runs(
     graph: Graph,
     search_graph: Graph,
-    forest: paths.Forest,
+    forest: Forest,
+    search: paths.Search,
     anchors: Anchors,
     nodes: Array,
     tuning: Tuning,
@@ -114,17 +136,17 @@ def _join_runs(
     """Run by run, so that drafts and trees are pruned while the processor's cache holds them."""
     records, forward = anchors.records, np.empty(len(nodes))
     backward, number = np.empty(len(nodes)), np.empty(len(nodes), np.int32)
-    kept.counts[:] = kept.path_start[0] = 0
-    for run in range(len(anchors.run_trip)):
+    kept.path_start[0] = 0
+    for run in range(kept.counts[RUNS], len(anchors.run_trip)):
         first, stop = anchors.run_start[run], anchors.run_start[run + 1]
         count = draft_moves(
-            search_graph, forest, records, nodes, first, stop, tuning, beam, arrivals, drafts,
-            forward,
+            search_graph, forest, search, records, nodes, first, stop, tuning, beam, arrivals,
+            drafts, forward,
         )  # fmt: skip
         if count < 0:
             return count
         if not keep_plausible(
-            graph, forest.entries, records, nodes, drafts[:count], forward, beam.moves, backward,
+            graph, forest, records, nodes, drafts[:count], forward, beam.moves, backward,
             number, kept,
         ):  # fmt: skip
             return _NO_ROOM_FOR_MOVES

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,25 @@ from ..streets.network import BEGINS_LINK, GRID_CELL, LINK_GOES_ON, STEP_FLAGS, 
 SEARCH_RADIUS_M = 200.0
 MOST_LINKS = 256
 _FIRST_RADIUS_M = 25.0
+_HASHES = 256
 
 PROJECTION = np.dtype(
     [("link", "i4"), ("vertex", "i4"), ("share", "f8"), ("offset_m", "f8"), ("distance_m", "f8")]
 )
+
+
+class Scratch(NamedTuple):
+    steps: Array
+    listed_at: Array  # by a step's hash: where in `steps` it may be already
+    found: Array
+
+
+def new_scratch(shapes: Shapes) -> Scratch:
+    return Scratch(
+        np.empty(len(shapes.bucket_step) + 1, np.uint32),
+        np.zeros(_HASHES, np.uint32),
+        np.empty(MOST_LINKS, PROJECTION),
+    )
 
 
 @inlined
@@ -58,12 +73,25 @@ def _project(xy: Array, vertex: int, x: float, y: float) -> tuple[float, float]:
 
 
 @inlined
-def nearest_places(shapes: Shapes, anchor: Any, radius_m: float, steps: Array, found: Array) -> int:
+def _without_repeats(scratch: Scratch, count: int) -> int:
+    """A step is listed by each cell that it crosses. A repeat that slips through does no harm."""
+    steps, kept = scratch.steps, unsigned(0)
+    for index in range(count):
+        step = steps[index]
+        place = scratch.listed_at[step % unsigned(_HASHES)]
+        is_new = (place >= kept) | (steps[place] != step)
+        steps[kept], scratch.listed_at[step % unsigned(_HASHES)] = step, kept if is_new else place
+        kept += unsigned(is_new)
+    return int(np.int64(kept))
+
+
+@inlined
+def nearest_places(shapes: Shapes, anchor: Any, radius_m: float, scratch: Scratch) -> int:
     """Fill `found` with the nearest place on each link, or on each pass of one that bends back."""
     x, y, radius = anchor.x, anchor.y, radius_m / anchor.scale
-    near = 0
-    for index in range(_closest_steps(shapes, x, y, radius, steps)):
-        steps[near] = vertex = steps[index]
+    steps, found, near = scratch.steps, scratch.found, 0
+    for index in range(_without_repeats(scratch, _closest_steps(shapes, x, y, radius, steps))):
+        steps[unsigned(near)] = vertex = steps[index]
         near += _project(shapes.xy, vertex, x, y)[1] <= radius * radius
     count = 0
     for index in range(near):
@@ -98,12 +126,8 @@ def _farthest(found: Array) -> int:
 def nearest_street_m(shapes: Shapes, records: Array) -> Array:
     """For each anchor; infinite if there is none within the search radius."""
     nearest = np.full(len(records), np.inf)
-    _measure_nearest(shapes, records, room_for_steps(shapes), nearest)
+    _measure_nearest(shapes, records, new_scratch(shapes).steps, nearest)
     return nearest
-
-
-def room_for_steps(shapes: Shapes) -> Array:
-    return np.empty(len(shapes.bucket_step) + 1, np.uint32)
 
 
 @bare_kernel

@@ -1,7 +1,7 @@
-"""Cheapest paths from the end of an edge, as trees that are grown on demand and kept.
+"""Find the cheapest paths from the end of an edge: in the forest, or else by a search.
 
-A tree is a list of the edges entered, cheapest first. What a tree says of an edge within the
-bound never depends on what else is kept, so neither does a route.
+What a tree says of an edge within the bound never depends on what else is kept, so neither does
+a route.
 """
 
 from __future__ import annotations
@@ -11,185 +11,145 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..compiled import Array, bare_kernel, inlined, prefetch, unsigned
+from ..compiled import Array, bare_kernel, inlined, unsigned
+from ..intrinsics import publish, published
 from ..streets.network import COST_UNITS_IN_M, Graph
+from .forest import Forest, reserve_tree
+from .frontier import MOST_COST, Frontier, add, new_frontier, take
 
 KEPT_ENTRIES = 6_000_000
 _LARGEST_KEPT_BOUND = 1500 * COST_UNITS_IN_M
 _ALWAYS_KEPT_BOUND = 500 * COST_UNITS_IN_M
-_EDGE_BITS = 32
-_CACHE_LINE_BYTES, _PREFETCHED_LINES = 64, 4
 
-# Cost and length run from the root's end to where the edge is entered.
-ENTRY = np.dtype(
-    [("edge", "u4"), ("parent", "i4"), ("cost", "i4"), ("length_m", "f4"), ("depth", "i4")]
+_REACHED = np.dtype(
+    [("edge", "u4"), ("cost", "i4"), ("length_m", "f4"), ("parent", "i4"), ("entry", "i4")]
 )
-_TREE = np.dtype([(name, "i4") for name in ("first", "stop", "bound", "requests")])
-_LABEL = np.dtype([("search", "i4"), ("parent", "i4"), ("cost", "i4"), ("length_m", "f4")])
-_ENTRY_BYTES = ENTRY.itemsize
-USED, SEARCHES = range(2)
 # The circle (x, y, radius) that holds the targets, and the number of edges that they lie on.
 Goal: TypeAlias = tuple[float, float, float, int]
 
 
-class Forest(NamedTuple):
-    """One thread's trees and scratch space."""
+class Search(NamedTuple):
+    """One thread's scratch space."""
 
-    entries: Array
-    trees: Array  # by root edge
-    labels: Array  # by edge
-    target_of: Array  # by edge: a node that is sought on it, or -1
-    heap: Array
-    counters: Array
+    target_of: Array  # by edge, as are the next two: a node that is sought on it, or -1
+    requests: Array  # searches from it since its tree was planted
+    cheapest: Array  # the least cost at which it has been seen, plus the search's stamp
+    stamp: Array  # one number, which falls so that earlier searches need no wiping
+    reached: Array  # the root, then the edges that the last search entered
+    frontier: Frontier
 
 
-def new_forest(graph: Graph) -> Forest:
+def new_search(graph: Graph) -> Search:
     edges = len(graph.cost)
-    return Forest(
-        np.empty(1 << 23, ENTRY),  # takes memory only as it fills
-        np.zeros(edges, _TREE),
-        np.zeros(edges, _LABEL),
+    return Search(
         np.full(edges, -1, np.int32),
-        np.empty(len(graph.turn_edge) + 2 * edges + 16, np.int64),
-        np.zeros(2, np.int64),
+        np.zeros(edges, np.int32),
+        np.zeros(edges, np.int64),
+        np.zeros(1, np.int64),
+        np.zeros(edges + 1, _REACHED),
+        new_frontier(2 * len(graph.turn_edge)),
     )
-
-
-def with_more_room(forest: Forest) -> Forest:
-    entries = np.empty(2 * len(forest.entries), ENTRY)
-    used = forest.counters[USED]
-    entries[:used] = forest.entries[:used]
-    forest.target_of[:] = -1
-    return forest._replace(entries=entries)
-
-
-def clear_if_full(forest: Forest) -> None:
-    """Only between batches: drafts point into the entries."""
-    if forest.counters[USED] > KEPT_ENTRIES:
-        forest.trees[:], forest.labels[:], forest.counters[:] = 0, 0, 0
-
-
-@inlined
-def _push(heap: Array, size: int, key: int) -> None:
-    while size and heap[unsigned((size - 1) >> 1)] > key:
-        heap[unsigned(size)] = heap[unsigned((size - 1) >> 1)]
-        size = (size - 1) >> 1
-    heap[unsigned(size)] = key
-
-
-@inlined
-def _pop(heap: Array, size: int) -> int:
-    """Take the least key; `size` is the size afterwards."""
-    least, key, place = heap[0], heap[size], 0
-    # The last key belongs near the bottom, so it is quicker to go all the way down and then up.
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += heap[unsigned(child + 1)] < heap[unsigned(child)]
-        heap[unsigned(place)], place = heap[unsigned(child)], child
-    _push(heap, place, key)
-    return int(least)
-
-
-@inlined
-def expect_search(forest: Forest, root: int) -> None:
-    """Waiting for memory is most of the cost of reading a tree."""
-    address = forest.entries.ctypes.data + unsigned(forest.trees[root].first * _ENTRY_BYTES)
-    for line in range(_PREFETCHED_LINES):
-        prefetch(address + unsigned(line * _CACHE_LINE_BYTES))
 
 
 @inlined
 def entries_at_targets(
-    graph: Graph, forest: Forest, root: int, bound: int, goal: Goal, is_rare: bool, hits: Array
+    graph: Graph,
+    forest: Forest,
+    search: Search,
+    root: int,
+    bound: int,
+    goal: Goal,
+    is_rare: bool,
+    hits: Array,
 ) -> int:
     """Fill `hits` with the entries that enter a target's edge. The count, or -1 for no room."""
-    entries, tree = forest.entries, forest.trees[root]
-    index, stop = tree.first, tree.stop
-    if tree.bound < bound:
-        index, stop = _grow_tree(graph, forest, root, bound, goal, is_rare)
-    found = 0 if index >= 0 else -1
-    while index < stop and entries[unsigned(index)].cost <= bound:
+    entries, head = forest.entries, int(np.int64(published(forest.head_of, root)))
+    if entries[unsigned(head)].cost < bound:
+        head = _grow_tree(graph, forest, search, root, min(bound, MOST_COST), goal, is_rare)
+    index, found = unsigned(head + 1), 0 if head >= 0 else -1
+    while head >= 0 and entries[index].cost <= bound:
         hits[unsigned(found)] = index
-        found += forest.target_of[entries[unsigned(index)].edge] >= 0
-        index += 1
+        found += search.target_of[entries[index].edge] >= 0
+        index += unsigned(1)
     return found
 
 
 @bare_kernel
 def _grow_tree(
-    graph: Graph, forest: Forest, root: int, bound: int, goal: Goal, is_rare: bool
-) -> tuple[int, int]:
-    """The range of entries that holds the paths to the targets; (-1, -1) if there is no room.
+    graph: Graph, forest: Forest, search: Search, root: int, bound: int, goal: Goal, is_rare: bool
+) -> int:
+    """The head of a tree that holds the paths to the targets, or -1 if there is no room.
 
-    A root that is seldom asked for gets a search toward the goal alone, which is not kept.
+    A root that is seldom asked for gets a search toward the goal alone, which serves only once.
     """
-    entries, labels, heap, tree = forest.entries, forest.labels, forest.heap, forest.trees[root]
-    first = stop = forest.counters[USED]
-    tree.requests += not is_rare
-    is_wanted = bound <= _ALWAYS_KEPT_BOUND or (bound <= _LARGEST_KEPT_BOUND and tree.requests > 3)
-    is_kept = is_wanted and not is_rare and first < KEPT_ENTRIES
-    if is_kept:
-        bound, tree.requests = bound + bound // 3, 0
-    forest.counters[SEARCHES] += 1
-    search = forest.counters[SEARCHES]
-    edge, parent, cost, length_m = int(np.int64(root)), -1, 0, np.float32(0)
-    size, sought = 0, goal[3]
-    while True:
-        for turn in range(graph.turn_start[edge], graph.turn_start[edge + 1]):
-            onto, total = graph.turn_edge[unsigned(turn)], cost + graph.turn_cost[unsigned(turn)]
-            label = labels[unsigned(onto)]
-            if total > bound or (label.search == search and label.cost <= total):
-                continue
-            if not is_kept:
-                dx, dy = graph.tail_xy[onto, 0] - goal[0], graph.tail_xy[onto, 1] - goal[1]
-                left = math.sqrt(dx * dx + dy * dy) - goal[2]
-                if total + 0.99 * left * graph.least_cost_in_unit > bound:
-                    continue
-            label.search, label.parent, label.cost, label.length_m = search, parent, total, length_m
-            _push(heap, size, (total << _EDGE_BITS) + onto)
-            size += 1
-        edge = -1
-        while size and edge < 0 and (is_kept or sought):
-            size -= 1
-            key = _pop(heap, size)
-            if labels[key & 0xFFFFFFFF].cost == key >> _EDGE_BITS:
-                edge = key & 0xFFFFFFFF
-        if edge < 0:
-            break
-        if stop == len(entries):
-            return -1, -1
-        entry, label = entries[stop], labels[edge]
-        entry.edge, entry.parent = edge, label.parent
-        entry.cost, entry.length_m = label.cost, label.length_m
-        entry.depth = entries[label.parent].depth + 1 if label.parent >= 0 else 1
-        parent, cost = stop, label.cost + graph.cost[edge]
-        length_m = label.length_m + graph.length_m[edge]
-        sought -= forest.target_of[edge] >= 0
-        stop += 1
-    if is_kept:
-        tree.first, tree.stop, tree.bound = first, stop, bound
-    else:
-        stop = _keep_paths_to_targets(forest, first, stop)
-    forest.counters[USED] = stop
-    return first, stop
+    search.requests[root] += not is_rare
+    is_wanted = bound <= (_LARGEST_KEPT_BOUND if search.requests[root] > 1 else _ALWAYS_KEPT_BOUND)
+    is_whole = is_wanted and not is_rare and published(forest.used, 0) < KEPT_ENTRIES
+    if is_whole:
+        bound, search.requests[root] = bound + bound // 3, 0
+    count = _explore(graph, search, root, bound, goal, is_whole)
+    head = _plant(forest, search, count, bound, is_whole)
+    if is_whole and head >= 0:
+        publish(forest.head_of, root, head)
+    return head
 
 
 @bare_kernel
-def _keep_paths_to_targets(forest: Forest, first: int, stop: int) -> int:
-    entries, moved_to = forest.entries, forest.heap
-    for index in range(stop - first):
-        moved_to[index] = 0
-    for index in range(stop - 1, first - 1, -1):
-        if moved_to[index - first] or forest.target_of[entries[index].edge] >= 0:
-            moved_to[index - first] = 1
-            if entries[index].parent >= 0:
-                moved_to[entries[index].parent - first] = 1
-    kept = first
-    for index in range(first, stop):
-        if moved_to[index - first]:
-            entries[kept] = entries[index]
-            if entries[kept].parent >= 0:
-                entries[kept].parent = moved_to[entries[kept].parent - first]
-            moved_to[index - first] = kept
-            kept += 1
-    return kept
+def _explore(
+    graph: Graph, search: Search, root: int, bound: int, goal: Goal, is_whole: bool
+) -> int:
+    """Dijkstra's search. Returns how many of `reached` it fills."""
+    cheapest, frontier = search.cheapest, search.frontier
+    search.stamp[0] = stamp = search.stamp[0] - MOST_COST - 1
+    edge, cost, length_m = unsigned(root), 0, np.float32(0)
+    count, seen, taken, entered_at, sought = 1, 0, 0, 0, goal[3]
+    while True:
+        for turn in range(graph.turn_start[edge], graph.turn_start[edge + unsigned(1)]):
+            onto = unsigned(graph.turn_edge[unsigned(turn)])
+            total = least = cost + graph.turn_cost[unsigned(turn)]
+            if not is_whole:
+                dx, dy = graph.tail_xy[onto, 0] - goal[0], graph.tail_xy[onto, 1] - goal[1]
+                left = max(math.sqrt(dx * dx + dy * dy) - goal[2], 0.0)
+                least += int(0.99 * left * graph.least_cost_in_unit)
+            saving = cheapest[onto] - (stamp + total)
+            is_better = (saving > 0) & (least <= bound)
+            cheapest[onto] -= saving & -int(is_better)
+            step = add(frontier, seen + 1, total, is_better)
+            step.edge, step.parent, step.length_m = onto, count - 1, length_m
+            seen += is_better
+        is_found = False
+        while not is_found and taken < seen:
+            step, entered_at = take(frontier, entered_at)
+            is_cheapest = cheapest[step.edge] == stamp + entered_at
+            is_found, taken = is_cheapest & (is_whole | (sought > 0)), taken + 1
+        if not is_found:
+            return count
+        reached, edge = search.reached[unsigned(count)], unsigned(step.edge)
+        reached.edge, reached.cost = edge, entered_at
+        reached.length_m, reached.parent, reached.entry = step.length_m, step.parent, is_whole
+        cost, length_m = entered_at + graph.cost[edge], step.length_m + graph.length_m[edge]
+        reached.entry |= search.target_of[edge] >= 0
+        sought -= search.target_of[edge] >= 0
+        count += 1
+
+
+@bare_kernel
+def _plant(forest: Forest, search: Search, count: int, bound: int, is_whole: bool) -> int:
+    """Copy the paths to the edges whose `entry` is 1. Returns the head, or -1 for no room."""
+    reached, size = search.reached, count - 1 if is_whole else 0
+    for index in range(0 if is_whole else count - 1, 0, -1):
+        step = reached[unsigned(index)]
+        reached[unsigned(step.parent)].entry |= step.entry
+        size += step.entry
+    head = last = reached[0].entry = reserve_tree(forest, size, bound)
+    if head >= 0:
+        forest.lineage[head].depth = 0
+    for index in range(1, count if head >= 0 else 0):
+        step = reached[unsigned(index)]
+        if step.entry:
+            last = step.entry = last + 1
+            entry, lineage = forest.entries[unsigned(last)], forest.lineage[unsigned(last)]
+            entry.edge, entry.cost, entry.length_m = step.edge, step.cost, step.length_m
+            lineage.parent = reached[unsigned(step.parent)].entry
+            lineage.depth = forest.lineage[unsigned(lineage.parent)].depth + 1
+    return head

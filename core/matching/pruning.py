@@ -7,19 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiled import Array, bare_kernel, inlined, unsigned
+from ..intrinsics import prefetch
 from ..streets.network import COST_UNITS_IN_M, Graph, turn_between
 from . import hmm
 from .candidates import NODE
+from .forest import Forest
 from .moves import BREAK, MOVE, PATH
 
-NODES, MOVES = range(2)
+RUNS, NODES, MOVES = range(3)
 _MOST_COUNTED = 100
 
 
 class Kept(NamedTuple):
     """A lattice's arrays, of which the beginnings are filled."""
 
-    counts: Array  # NODES and MOVES
+    counts: Array  # RUNS, NODES and MOVES
     nodes: Array
     moves: Array
     source: Array
@@ -32,7 +34,7 @@ class Kept(NamedTuple):
 def new_kept(moves: int) -> Kept:
     """Memory is taken only as the arrays fill."""
     return Kept(
-        np.zeros(2, np.int64),
+        np.zeros(3, np.int64),
         np.empty(2 * moves, NODE),
         np.empty(moves, MOVE),
         np.empty(moves, np.uint32),
@@ -46,7 +48,7 @@ def new_kept(moves: int) -> Kept:
 @bare_kernel
 def keep_plausible(
     graph: Graph,
-    entries: Array,
+    forest: Forest,
     records: Array,
     nodes: Array,
     drafts: Array,
@@ -69,6 +71,7 @@ def keep_plausible(
         is_plausible = forward[draft.source] + after > -margin
         drafts[unsigned(first - 1)] = draft
         first -= is_plausible
+        prefetch(forest.lineage, draft.entry * is_plausible)
 
     node_count, count = kept.counts[NODES], kept.counts[MOVES]
     if count + len(drafts) - first > len(kept.moves):
@@ -91,28 +94,29 @@ def keep_plausible(
         move.drift_m = hmm.drift_m(a, b) if is_joined else 0.0
 
         place = kept.path_start[count]
-        depth = entries[draft.entry].depth if draft.entry >= 0 else 0
+        depth = forest.lineage[draft.entry].depth if draft.entry >= 0 else 0
         if place + depth + 1 > len(kept.path_edges):
             return False
         kept.path_edges[place] = a.edge ^ 1 if draft.turns_back else b.edge
         place += draft.turns_back | ((draft.kind > PATH) & (b.edge >= 0))
         count += 1
         kept.path_start[count] = place + depth
-        _spell_out(graph, entries, draft, a.edge, depth, kept.path_edges[place:], move)
+        _spell_out(graph, forest, draft, a.edge, depth, kept.path_edges[place:], move)
     kept.counts[NODES], kept.counts[MOVES] = node_count, count
+    kept.counts[RUNS] += 1
     return True
 
 
 @inlined
 def _spell_out(
-    graph: Graph, entries: Array, draft: Any, edge: int, depth: int, path: Array, move: Any
+    graph: Graph, forest: Forest, draft: Any, edge: int, depth: int, path: Array, move: Any
 ) -> None:
     """Write the edges that a drive enters, last first, and add up its turns."""
     turn_cost = u_turn_cost = u_turns = dead_ends = 0
-    index = draft.entry
+    entries, index = forest.entries, draft.entry
     for place in range(depth - 1, -1, -1):
-        onto, index = entries[unsigned(index)].edge, entries[unsigned(index)].parent
-        before = entries[unsigned(max(index, 0))].edge
+        onto, index = entries[unsigned(index)].edge, forest.lineage[unsigned(index)].parent
+        before = entries[unsigned(index)].edge
         before = unsigned(before if place else edge ^ draft.turns_back)
         path[unsigned(place)], cost = onto, graph.turn_cost[turn_between(graph, before, onto)]
         if onto == before ^ unsigned(1):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compiled import Array, inlined, kernel
+from ..compiled import Array, inlined, kernel, unsigned
 from ..streets.network import Network, Shapes, Stretches
 
 _BETWEEN_PARTS_M = 10.0
@@ -133,7 +133,7 @@ def _draw(shapes: Shapes, stretches: Stretches, row_m: Array, legs: Array, visit
     size = (inner[:, 1] - inner[:, 0] + 2).sum()
     xy, layer_xy, along_m = np.empty((size, 2)), np.empty((size, 2)), np.empty(size)
     segments, vertex_start = np.zeros(len(visits), SEGMENT), np.zeros(len(visits) + 1, np.int64)
-    count = vertices = 0
+    count, vertices, reached_m = 0, 0, -np.inf
     for index in range(len(visits)):
         visit = visits[index]
         leg, length_m = legs[visit.leg], abs(visit.leave_m - visit.enter_m)
@@ -156,20 +156,16 @@ def _draw(shapes: Shapes, stretches: Stretches, row_m: Array, legs: Array, visit
         first, stop = inner[index]
         for step in range(int(goes_on), stop - first + 2):
             place = stop - first + 1 - step if way else step
-            vertex = min(first + place - 1, stop - 1)
-            offset_m = shapes.offset_m[vertex]
+            vertex, to = unsigned(min(first + place - 1, stop - 1)), unsigned(vertices)
+            offset_m, share = np.float64(shapes.offset_m[vertex]), 0.0
             if step == 0 or step == stop - first + 1:
                 offset_m = visit.leave_m if step else visit.enter_m
-            span_m = shapes.offset_m[vertex + 1] - shapes.offset_m[vertex]
-            share = min(max((offset_m - shapes.offset_m[vertex]) / max(span_m, 1e-9), 0.0), 1.0)
-            share = float(round(share)) if min(share, 1 - share) * span_m < _TOUCH_M / 2 else share
+                share = _share_of_step(shapes.offset_m, vertex, offset_m)
             for axis in range(2):
-                xy[vertices, axis] = _between(shapes.xy, vertex, axis, share)
-                layer_xy[vertices, axis] = _between(shapes.layer_xy, vertex, axis, share)
-            along_m[vertices] = visit.along_m + abs(offset_m - visit.enter_m)
-            if vertices:
-                along_m[vertices] = max(along_m[vertices], along_m[vertices - 1])
-            vertices += 1
+                xy[to, axis] = _between(shapes.xy, vertex, axis, share)
+                layer_xy[to, axis] = _between(shapes.layer_xy, vertex, axis, share)
+            reached_m = max(reached_m, visit.along_m + abs(offset_m - visit.enter_m))
+            along_m[to], vertices = reached_m, vertices + 1
         vertex_start[count] = vertices
     return Drawn(
         segments[:count],
@@ -181,5 +177,14 @@ def _draw(shapes: Shapes, stretches: Stretches, row_m: Array, legs: Array, visit
 
 
 @inlined
+def _share_of_step(offsets_m: Array, vertex: int, offset_m: float) -> float:
+    """A place that all but touches a vertex is on it."""
+    past_m, short_m = offset_m - offsets_m[vertex], offsets_m[vertex + unsigned(1)] - offset_m
+    if min(past_m, short_m) < _TOUCH_M / 2:
+        return 1.0 if past_m > short_m else 0.0
+    return float(past_m / (past_m + short_m))
+
+
+@inlined
 def _between(xy: Array, vertex: int, axis: int, share: float) -> float:
-    return float((1 - share) * xy[vertex, axis] + share * xy[vertex + 1, axis])
+    return float((1 - share) * xy[vertex, axis] + share * xy[vertex + unsigned(1), axis])

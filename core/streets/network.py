@@ -7,6 +7,7 @@ finely a layer is cut. Link k has the directed *edges* 2k (along it) and 2k + 1 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,6 +85,6 @@ class Network:
     crs: pyproj.CRS
     report: dict[str, Any]
 
-    @property
+    @cached_property
     def row_length_m(self) -> Array:
         return np.asarray(self.rows["length_m"], np.float64)

@@ -164,7 +164,7 @@ def _whole(trips: Trips, truth: TokenRoutes) -> Material:
 
 def _matched(network: Network, trips: Trips, stage: Callable[[str], None]) -> TokenRoutes:
     builder, parts = LatticeBuilder(network), []
-    for batch in batches_of(trips.start, 5 * FIXES_IN_BATCH):
+    for batch in batches_of(trips.start, 2 * FIXES_IN_BATCH):
         stage(f"Labelling with the HMM: {batch.start:,} of {len(trips):,} trips")
         fixes = trips.in_plane(network.plane, batch)
         lattice = builder.build(fixes)

@@ -47,7 +47,7 @@ def _true_nodes(
         labelled.take(trips).fixes,
     )
     owners, found = [], []
-    for batch in batches_of(fixes.trip_start, 5 * FIXES_IN_BATCH):
+    for batch in batches_of(fixes.trip_start, FIXES_IN_BATCH):
         stage("Measuring the GPS error in each place")
         lattice = builder.build(fixes.of(batch))
         faults = label_moves(network, lattice, labelled.truth.take(trips[batch]))

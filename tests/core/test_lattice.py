@@ -1,12 +1,17 @@
 """The search for candidates and moves, against slower ways to the same answer."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import shapely
 from plans import street_layer
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from streetmatch.core import job
-from streetmatch.core.matching import anchors, lattice, moves, nearby, paths, pruning
+from streetmatch.core.matching import anchors, forest, lattice, nearby, paths
+from streetmatch.core.ragged import owners_of
 from streetmatch.core.settings import Settings
 from streetmatch.core.streets.cache import prepare
 from streetmatch.core.training.simulate import Fleet, simulate
@@ -36,9 +41,39 @@ def test_buffers_that_run_out_and_trees_that_are_kept_change_no_move(interval_s,
     network = prepare(job.SAMPLE, Settings())
     fixes = simulate(network, 40, 1, Fleet(interval_s, 25))[0].in_plane(network.plane)
     cramped, warm = lattice.LatticeBuilder(network), lattice.LatticeBuilder(network)
-    cramped._drafts, cramped._kept = np.empty(1, moves.DRAFT), pruning.new_kept(1)
-    cramped._forest = cramped._forest._replace(entries=np.empty(5000, paths.ENTRY))
+    cramped._forest = forest.new_forest(len(network.graph.cost), 50)
     *_, wanted = (warm.build(fixes) for _ in range(6))
     found = cramped.build(fixes)
     assert np.array_equal(found.path_edges, wanted.path_edges)
     assert np.array_equal(found.hmm_scores, wanted.hmm_scores)
+
+
+@pytest.mark.parametrize("room", [2000, 1 << 22])
+def test_threads_that_plant_in_one_forest_find_the_same_moves(room, monkeypatch):
+    network = prepare(job.SAMPLE, Settings())
+    fixes = simulate(network, 200, 2, Fleet(30, 25))[0].in_plane(network.plane)
+    batches = [fixes.of(slice(first, first + 10)) for first in range(0, 200, 10)] * 3
+    wanted = [lattice.LatticeBuilder(network).build(batch) for batch in batches]
+    monkeypatch.setattr(lattice, "_FOREST_ROOM", room)
+    with ThreadPoolExecutor(6) as pool:
+        found = list(pool.map(lattice.LatticeBuilder(network).build, batches))
+    for ours, theirs in zip(found, wanted, strict=True):
+        assert np.array_equal(ours.path_edges, theirs.path_edges)
+        assert np.array_equal(ours.hmm_scores, theirs.hmm_scores)
+
+
+def test_paths_cost_what_scipy_finds():
+    graph = prepare(job.SAMPLE, Settings()).graph
+    edges, bound = len(graph.cost), 20_000
+    costs = graph.turn_cost + graph.cost[owners_of(graph.turn_start)]
+    matrix = csr_array((costs, graph.turn_edge, graph.turn_start), (edges, edges))
+    trees, search = forest.new_forest(edges, 1 << 20), paths.new_search(graph)
+    search.target_of[:], hits = 0, np.empty(edges + 1, np.uint32)
+    goal = (0.0, 0.0, 1e9, edges)
+    for root in np.random.default_rng(0).choice(np.flatnonzero(graph.is_open), 30):
+        wanted = dijkstra(matrix, indices=root) - graph.cost[root]
+        count = paths.entries_at_targets(graph, trees, search, root, bound, goal, False, hits)
+        found = trees.entries[hits[:count]]
+        found = found[found["edge"] != root]
+        assert set(found["edge"]) | {root} == set(np.flatnonzero(wanted <= bound))
+        assert np.array_equal(found["cost"], wanted[found["edge"]])
