@@ -54,14 +54,19 @@ class Judge:
         }
 
 
+def is_surely_better(ours: Array, theirs: Array, origin: Array) -> bool:
+    """Whether one model's lead is more than chance. Copies of one trace count as one trip."""
+    saved_m = theirs[:, -2] * theirs[:, -1] - ours[:, -2] * ours[:, -1]
+    gain_m = np.bincount(np.unique(origin, return_inverse=True)[1], saved_m)
+    resampled = np.random.default_rng(0).choice(gain_m, (_RESAMPLES, len(gain_m))).sum(axis=1)
+    return len(gain_m) >= _FEWEST_TRIPS and bool((resampled > 0).mean() >= _SURE)
+
+
 def verdict(scores: Mapping[str, Array], origin: Array, labels: str) -> tuple[bool, str]:
     """Whether the new model beats both rivals by more than chance, and the same in words."""
     mismatch = {name: pooled(values)["mismatch"] for name, values in scores.items()}
     rival = min(_RIVALS, key=mismatch.__getitem__)
-    ours, theirs = (scores[name][:, -2] * scores[name][:, -1] for name in ("new", rival))
-    gain_m = np.bincount(np.unique(origin, return_inverse=True)[1], theirs - ours)
-    resampled = np.random.default_rng(0).choice(gain_m, (_RESAMPLES, len(gain_m))).sum(axis=1)
-    is_better = len(gain_m) >= _FEWEST_TRIPS and bool((resampled > 0).mean() >= _SURE)
+    is_better, count = is_surely_better(scores["new"], scores[rival], origin), len(set(origin))
     if is_better:
         gain = 1 - mismatch["new"] / mismatch[rival]
         words = f"The new model is better: its mismatch is {gain:.0%} lower than that of"
@@ -69,6 +74,6 @@ def verdict(scores: Mapping[str, Array], origin: Array, labels: str) -> tuple[bo
         words = "The new model is not shown to be better: chance could explain its lead over"
     else:
         words = "The new model is no better than"
-    trips = f"{len(gain_m):,} held-out trip{'s' * (len(gain_m) > 1)}"
+    trips = f"{count:,} held-out trip{'s' * (count > 1)}"
     figures = f"{mismatch['new']:.3f} against {mismatch[rival]:.3f} on {trips}"
     return is_better, f"{words} {_RIVALS[rival]} ({figures}).{_CAVEATS[labels]}"

@@ -23,7 +23,8 @@ _LEARNING_RATE = 1e-3
 _EXAMPLES_IN_STAGE = 500
 _FOLDS = 8
 _WITHOUT_PLACE = 0.06
-_MEMORY_EPOCHS, _LEAST_MEMORY_STEPS = 4.0, 100
+_MEMORY_EPOCHS, _LEAST_MEMORY_STEPS = 4.0, 2
+_EXAMPLES_FOR_HALF_THE_MEMORY = 200
 
 
 class LatticeLearner:
@@ -67,8 +68,10 @@ class LatticeLearner:
         return self._arrays
 
     def _drift_back(self) -> None:
-        """Decay toward the first weights, so that no time budget can overfit a short history."""
-        steps = max(_MEMORY_EPOCHS * len(self._examples) / self.batch_size, _LEAST_MEMORY_STEPS)
+        """Decay toward the first weights: the shorter the history, the sooner it is overfitted."""
+        examples = len(self._examples)
+        epochs = _MEMORY_EPOCHS * examples / (examples + _EXAMPLES_FOR_HALF_THE_MEMORY)
+        steps = max(epochs * examples / self.batch_size, _LEAST_MEMORY_STEPS)
         share = self.optimiser.param_groups[0]["lr"] / _LEARNING_RATE / steps
         with torch.no_grad():
             for weights, start in zip(self.network.parameters(), self._start, strict=True):

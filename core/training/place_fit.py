@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
+from ...models.file import load_model, model_bytes
 from ..batches import FIXES_IN_BATCH
 from ..compiled import Array
 from ..matching.inference import best_moves
@@ -35,6 +37,12 @@ class PlaceFitter:
         leftward = np.column_stack([-nodes["heading_y"], nodes["heading_x"]])
         cells = (fit_cells(at, leftward, (leftward * error).sum(axis=1)) for at in (xy, xy + error))
         return as_arrays(network, count, best_strength(network.graph, count), *cells)
+
+
+def with_place_from(model: Path, labelled: Labelled, origin: Array) -> bytes:
+    """A model's file, with its knowledge of the place learned anew from all these trips."""
+    stored, fitter = load_model(model), PlaceFitter(labelled, origin, lambda _: None)
+    return model_bytes(stored.network, stored.about, fitter.arrays(np.ones(len(origin), bool)))
 
 
 def _true_nodes(

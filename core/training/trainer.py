@@ -18,10 +18,11 @@ from ..metrics import pooled
 from ..streets.cache import prepare
 from . import checkpoints
 from .corpus import Labelled
-from .judging import AGAINST, Judge, verdict
+from .judging import AGAINST, Judge, is_surely_better, verdict
 from .lattice_learner import LatticeLearner
 from .learner import Learner, Lesson
-from .material import HELD_OUT, TRAINING, VALIDATION, gather
+from .material import HELD_OUT, TRAINING, VALIDATION, Material, gather
+from .place_fit import with_place_from
 from .run_folder import RunFolder, Stopped
 from .stepper import Stepper
 from .translator_learner import TranslatorLearner
@@ -69,7 +70,7 @@ class Trainer:
         self._stage("Preparing the examples")
         taught = self._material.of(TRAINING)
         self._fixes_in_epoch = len(taught.lon)
-        trips = Labelled(self._labels, network, taught.trips.in_plane(network.plane), taught.truth)
+        trips = self._labelled(taught)
         torch.manual_seed(options.seed)
         kind = LatticeLearner if options.architecture == "lattice" else TranslatorLearner
         self._learner: Learner = kind(
@@ -131,8 +132,11 @@ class Trainer:
         if losses:
             self._report(losses, *reported)
         checkpoints.save_checkpoint(run.checkpoint, self._learner, at)
-        if at.step > max((row["step"] for row in run.status().validations), default=0):
-            self._validate()
+        # A lattice model is at its best when its learning rate has run out.
+        is_settled = done >= 1 and self._request.options.architecture == "lattice"
+        latest = (run.status().validations or [{"step": 0, "is_best": True}])[-1]
+        if at.step > latest["step"] or (is_settled and not latest["is_best"]):
+            self._validate(is_settled)
         return done
 
     def _done(self) -> float:
@@ -165,14 +169,19 @@ class Trainer:
         best = f", best validation mismatch {self._best:.4f}" if self._best < np.inf else ""
         self._progress(done, f"loss {loss:.3f}{best}")
 
-    def _validate(self) -> None:
+    def _validate(self, is_favoured: bool = False) -> None:
+        """The least of many noisy scores is mostly luck, so it need not displace a favourite."""
         run, learner, before = self._run, self._learner, self._tick()
         about, arrays = {"training": self._history()}, learner.arrays()
         checkpoints.write_whole(run.candidate, model_bytes(learner.network, about, arrays))
-        mismatch = pooled(self._judge.model(run.candidate))["mismatch"]
+        scores = self._judge.model(run.candidate)
         run.candidate.unlink()
-        torch.set_num_threads(self._threads)  # matchers set it for themselves
+        mismatch = pooled(scores)["mismatch"]
         is_best = mismatch < self._best
+        if is_favoured and not is_best:
+            origin = self._material.of(VALIDATION).origin
+            is_best = not is_surely_better(self._judge.model(run.best), scores, origin)
+        torch.set_num_threads(self._threads)  # matchers set it for themselves
         if is_best:
             self._best = about["training"]["validation_mismatch"] = mismatch
             checkpoints.write_whole(run.best, model_bytes(learner.network, about, arrays))
@@ -190,6 +199,10 @@ class Trainer:
         judge = Judge(self._network, held_out, request.settings)
         scores = {"new": judge.model(run.best), **judge.rivals()}
         is_better, words = verdict(scores, held_out.origin, self._labels)
+        if request.options.architecture == "lattice" and self._labels != "simulated":
+            self._announce("Learning the habits of the trips that were kept back")
+            model = with_place_from(run.best, self._labelled(self._material), self._material.origin)
+            checkpoints.write_whole(request.output_path, model)
         self._tick()
         return {
             "model": request.output,
@@ -204,6 +217,10 @@ class Trainer:
             "stopped": is_stopped,
             "notes": run.status().notes,
         }
+
+    def _labelled(self, material: Material) -> Labelled:
+        fixes = material.trips.in_plane(self._network.plane)
+        return Labelled(self._labels, self._network, fixes, material.truth)
 
     def _history(self) -> dict[str, Any]:
         at, options = self._at, self._request.options

@@ -56,8 +56,10 @@ def test_the_command_trains_on_reference_routes_and_the_model_matches(model, run
     assert not summary["is_better"]
     status = run.status()
     assert (status.state, status.summary) == ("finished", summary)
-    best = min(row["mismatch"] for row in status.validations)
-    assert read_about(model)["training"]["validation_mismatch"] == pytest.approx(best, abs=1e-5)
+    last = status.validations[-1]["mismatch"]
+    assert read_about(model)["training"]["validation_mismatch"] == pytest.approx(last, abs=1e-5)
+    turns, unseen = (unsealed(file)[0]["arrays/turns"][:, 2].sum() for file in (model, run.best))
+    assert turns > 1.1 * unseen
     assert api.match(SAMPLE, SAMPLE, model=model).info["model"]["file"] == str(model)
 
     assert cli.main(["train", *inputs, "--quiet"]) == 1
@@ -65,6 +67,24 @@ def test_the_command_trains_on_reference_routes_and_the_model_matches(model, run
     assert cli.main(["train", *inputs, "--epochs", "4", "--resume"]) == 0
     assert "held-out trips, accuracy against the reference routes" in capsys.readouterr().out
     assert run.status().summary["steps"] > summary["steps"]
+
+
+@pytest.mark.parametrize(("worse_trips", "keeps_last"), [(1, True), (6, False)])
+def test_the_last_lattice_is_kept_unless_an_earlier_is_surely_better(
+    model, run, monkeypatch, worse_trips, keeps_last
+):
+    score = judging.Judge.model
+
+    def worse_once_trained(judge, path):
+        scores = score(judge, path)
+        scores[:, -2] = 0.1
+        scores[:worse_trips, -2] += 0.1 * (read_about(path)["training"]["steps"] > 0)
+        return scores
+
+    monkeypatch.setattr(judging.Judge, "model", worse_once_trained)
+    steps = train(model, architecture="lattice", simulated_trips=60)["steps"]
+    assert read_about(model)["training"]["steps"] == steps * keeps_last
+    assert run.status().validations[-1]["is_best"] == keeps_last
 
 
 def test_hmm_labels_thin_dense_traces_and_are_called_agreement(model, run, tmp_path):
