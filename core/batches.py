@@ -24,7 +24,7 @@ from .streets.network import Network
 from .trips import VIA, Trips, batches_of
 
 FIXES_IN_BATCH = 20_000
-_LEAST_FIXES_IN_BATCH, _BATCHES_FOR_A_THREAD = 2500, 8
+_LEAST_FIXES_IN_BATCH, _BATCHES_IN_SMALL_JOB = 2500, 32
 SHARED = "shared"
 _MOST_DEFAULT_THREADS = 8
 
@@ -61,7 +61,8 @@ class BatchMatcher:
         """The batches in order, with only a few in memory at a time."""
         threads = threads or min(os.cpu_count() or 1, _MOST_DEFAULT_THREADS)
         # Large batches are quicker, but a small job must still keep every thread busy.
-        share = int(self._trips.start[-1]) // (threads * _BATCHES_FOR_A_THREAD)
+        # The size ignores the threads, so that the order of a result's rows does too.
+        share = int(self._trips.start[-1]) // _BATCHES_IN_SMALL_JOB
         size = min(max(share, _LEAST_FIXES_IN_BATCH), FIXES_IN_BATCH)
         waiting: deque[Future[Batch]] = deque()
         pool = ThreadPoolExecutor(threads)

@@ -1,7 +1,7 @@
 """Trees of cheapest paths from the end of an edge, which all threads add to and read.
 
-A tree is a head, whose cost is the bound up to which it is complete; the edges entered, cheapest
-first; and an end that costs more than any bound. Once planted it never changes.
+A tree is a head, the edges entered, cheapest first, and an end that costs more than any bound. It
+never changes once planted. A tree that `head_of` names is complete up to the cost of its head.
 """
 
 from __future__ import annotations

@@ -1,6 +1,7 @@
 """The steps that a path search has seen and not yet taken, in one bucket for each whole cost.
 
-Unlike a heap, this has next to no branch for the processor to mispredict.
+Unlike a heap, this has next to no branch for the processor to mispredict. Of equal costs the latest
+goes first, whatever else is there, so every search breaks a tie alike. No cost may be negative.
 """
 
 from __future__ import annotations

@@ -27,7 +27,7 @@ _USUAL_DETOUR = 0.5
 _PRIOR_STEPS = 10.0
 # Seldom more; running out means doing some of the batch again.
 _DRAFTS_IN_ANCHOR, _MOVES_IN_ANCHOR, _LEAST_ANCHORS = 50, 20, 5000
-_FOREST_ROOM = 1 << 24
+_FOREST_ROOM = 1 << 23
 _DONE, _NO_ROOM_FOR_MOVES = 0, -3
 
 
@@ -84,10 +84,9 @@ class LatticeBuilder:
         own.prepare_for(anchors)
         nodes = find_candidates(self.network.shapes, graph, anchors, self.tuning, own.nodes)
         run_start = np.zeros(len(anchors.run_start), np.int64)
-        # A forest is replaced and never emptied: other threads may be reading it.
-        if self._forest.used[0] > paths.KEPT_ENTRIES:
-            self._forest = new_forest(len(graph.cost), _FOREST_ROOM)
-        forest = self._forest
+        forest, runs_done = self._forest, 0
+        if forest.used[0] > paths.KEPT_ENTRIES:
+            forest = self._successor(forest, _FOREST_ROOM)
         while lack := _join_runs(
             graph, self._search_graph, forest, own.search, anchors, nodes, self.tuning, self.beam,
             new_arrivals(), own.drafts, own.kept, run_start,
@@ -95,7 +94,9 @@ class LatticeBuilder:
             if lack == NO_ROOM_FOR_DRAFTS:
                 own.drafts = np.empty(2 * len(own.drafts), DRAFT)
             elif lack == NO_ROOM_FOR_TREES:
-                forest = self._forest = new_forest(len(graph.cost), 2 * len(forest.entries))
+                is_stuck, runs_done = own.kept.counts[RUNS] == runs_done, own.kept.counts[RUNS]
+                room = 2 * len(forest.entries) if is_stuck else _FOREST_ROOM
+                forest = self._successor(forest, room)
             else:
                 own.kept = new_kept(2 * len(own.kept.moves))
         kept = own.kept
@@ -111,6 +112,13 @@ class LatticeBuilder:
         )
         adapt_to_each_run(graph, lattice, self.tuning)
         return lattice
+
+    def _successor(self, full: Forest, room: int) -> Forest:
+        """A forest is replaced, not emptied: other threads may be reading it, or have done this."""
+        forest = self._forest
+        if forest is full or len(forest.entries) < room:
+            forest = self._forest = new_forest(len(forest.head_of), room)
+        return forest
 
 
 def _copy(array: Array, count: int) -> Array:

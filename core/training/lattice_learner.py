@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..matching.tokenizer import MOVE_FEATURES, NODE_FEATURES
 from ..model_files import open_model
 from ..place.features import PLACE_MOVE_FEATURES, PLACE_NODE_FEATURES
 from ..place.knowledge import Place, place_on
+from .corpus import Labelled
 from .examples import Example, examples_of, join
 from .learner import Lesson
 from .loop import backward, new_optimiser
@@ -21,7 +23,7 @@ from .place_fit import PlaceFitter
 
 _LEARNING_RATE = 1e-3
 _EXAMPLES_IN_STAGE = 500
-_FOLDS = 8
+_FOLDS, _CPU_BATCH = 8, 6
 _WITHOUT_PLACE = 0.06
 _MEMORY_EPOCHS, _LEAST_MEMORY_STEPS = 4.0, 2
 _EXAMPLES_FOR_HALF_THE_MEMORY = 200
@@ -37,6 +39,7 @@ class LatticeLearner:
         self._lesson, self._arrays = lesson, start.arrays
         self._examples: list[Example] = []
         self._placeless: list[Example] = []
+        self._fitter: PlaceFitter | None = None
         network = start.network
         if lesson.labels == "simulated":
             # A simulator's habits and errors are not the city's.
@@ -49,7 +52,7 @@ class LatticeLearner:
             )
         self.network = network.train().to(lesson.device)
         self.optimiser = new_optimiser(self.network, _LEARNING_RATE)
-        self.batch_size = 64 if lesson.device == "cuda" else 6
+        self.batch_size = 64 if lesson.device == "cuda" else _CPU_BATCH
         self._start = [weights.detach().clone() for weights in self.network.parameters()]
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Example]:
@@ -67,11 +70,19 @@ class LatticeLearner:
     def arrays(self) -> dict[str, Array]:
         return self._arrays
 
+    def arrays_with(self, trips: Labelled, origin: Array) -> dict[str, Array]:
+        """As `arrays`, with what these further trips show of the place."""
+        if self._fitter is None:
+            return self._arrays
+        return self._fitter.arrays_with(PlaceFitter(trips, origin, lambda _: None))
+
     def _drift_back(self) -> None:
         """Decay toward the first weights: the shorter the history, the sooner it is overfitted."""
         examples = len(self._examples)
         epochs = _MEMORY_EPOCHS * examples / (examples + _EXAMPLES_FOR_HALF_THE_MEMORY)
-        steps = max(epochs * examples / self.batch_size, _LEAST_MEMORY_STEPS)
+        # Adam gets further in a step by the square root of the batch's size.
+        steps = epochs * examples / math.sqrt(self.batch_size * _CPU_BATCH)
+        steps = max(steps, _LEAST_MEMORY_STEPS)
         share = self.optimiser.param_groups[0]["lr"] / _LEARNING_RATE / steps
         with torch.no_grad():
             for weights, start in zip(self.network.parameters(), self._start, strict=True):
@@ -80,7 +91,7 @@ class LatticeLearner:
     def _learn_the_place(self) -> None:
         """A trip is described by what the other trips show, as a new trip will be."""
         trips, origin = self._lesson.trips, self._lesson.origin
-        fitter = PlaceFitter(trips, origin, self._lesson.stage)
+        self._fitter = fitter = PlaceFitter(trips, origin, self._lesson.stage)
         self._arrays = fitter.arrays(np.ones(len(origin), bool))
         fold = np.unique(origin, return_inverse=True)[1] % _FOLDS
         for number in np.unique(fold):

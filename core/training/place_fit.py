@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
-from ...models.file import load_model, model_bytes
 from ..batches import FIXES_IN_BATCH
 from ..compiled import Array
 from ..matching.inference import best_moves
@@ -30,19 +28,23 @@ class PlaceFitter:
 
     def arrays(self, is_used: Array) -> dict[str, Array]:
         """What is learned from the trips that are marked."""
-        network, nodes = self._labelled.network, self._nodes[is_used[self._trip]]
-        count = count_turns(network, self._labelled.truth.take(self._drives[is_used[self._drives]]))
-        xy = np.column_stack([nodes["x"], nodes["y"]])
+        count = self._turn_count(self._drives[is_used[self._drives]])
+        return self._fit(count, self._nodes[is_used[self._trip]])
+
+    def arrays_with(self, other: PlaceFitter) -> dict[str, Array]:
+        """What is learned from all the trips of both."""
+        count = self._turn_count(self._drives) + other._turn_count(other._drives)
+        return self._fit(count, np.concatenate([self._nodes, other._nodes]))
+
+    def _turn_count(self, trips: Array) -> Array:
+        return count_turns(self._labelled.network, self._labelled.truth.take(trips))
+
+    def _fit(self, count: Array, nodes: Array) -> dict[str, Array]:
+        network, xy = self._labelled.network, np.column_stack([nodes["x"], nodes["y"]])
         error = np.column_stack([nodes["error_x"], nodes["error_y"]])
         leftward = np.column_stack([-nodes["heading_y"], nodes["heading_x"]])
         cells = (fit_cells(at, leftward, (leftward * error).sum(axis=1)) for at in (xy, xy + error))
         return as_arrays(network, count, best_strength(network.graph, count), *cells)
-
-
-def with_place_from(model: Path, labelled: Labelled, origin: Array) -> bytes:
-    """A model's file, with its knowledge of the place learned anew from all these trips."""
-    stored, fitter = load_model(model), PlaceFitter(labelled, origin, lambda _: None)
-    return model_bytes(stored.network, stored.about, fitter.arrays(np.ones(len(origin), bool)))
 
 
 def _true_nodes(

@@ -12,7 +12,7 @@ import torch
 
 from ...models.about import read_about
 from ...models.device import choose_device, cuda_problem, describe_device, gpu_memory_mb
-from ...models.file import model_bytes
+from ...models.file import load_model, model_bytes
 from .. import files
 from ..metrics import pooled
 from ..streets.cache import prepare
@@ -22,7 +22,6 @@ from .judging import AGAINST, Judge, is_surely_better, verdict
 from .lattice_learner import LatticeLearner
 from .learner import Learner, Lesson
 from .material import HELD_OUT, TRAINING, VALIDATION, Material, gather
-from .place_fit import with_place_from
 from .run_folder import RunFolder, Stopped
 from .stepper import Stepper
 from .translator_learner import TranslatorLearner
@@ -32,6 +31,7 @@ _WORK_FOR_EACH_PAUSE = 12  # seconds of training for one of validating or saving
 _CHECKPOINT_EVERY_S = 30.0
 _REPORT_EVERY_S, _REPORTS = 0.5, 500
 _VALIDATIONS_IN_COMPARISON = 4
+_MOST_BAD_LUCK = 1.5  # a validation mismatch of more times the least is not put down to chance
 
 
 class Trainer:
@@ -109,7 +109,7 @@ class Trainer:
         at, run = self._at, self._run
         losses: list[float] = []
         reported = (self._tick(), at.fixes)
-        save_at = at.seconds + _CHECKPOINT_EVERY_S / 10
+        save_at, first_step = at.seconds + _CHECKPOINT_EVERY_S / 10, at.step
         validated_done, validated_s = self._done(), at.seconds
         while (done := self._done()) < 1 and not run.is_stop_requested():
             loss, fixes = stepper.step(at.step, done)
@@ -133,7 +133,9 @@ class Trainer:
             self._report(losses, *reported)
         checkpoints.save_checkpoint(run.checkpoint, self._learner, at)
         # A lattice model is at its best when its learning rate has run out.
-        is_settled = done >= 1 and self._request.options.architecture == "lattice"
+        is_settled = (
+            isinstance(self._learner, LatticeLearner) and done >= 1 and at.step > first_step
+        )
         latest = (run.status().validations or [{"step": 0, "is_best": True}])[-1]
         if at.step > latest["step"] or (is_settled and not latest["is_best"]):
             self._validate(is_settled)
@@ -170,7 +172,10 @@ class Trainer:
         self._progress(done, f"loss {loss:.3f}{best}")
 
     def _validate(self, is_favoured: bool = False) -> None:
-        """The least of many noisy scores is mostly luck, so it need not displace a favourite."""
+        """Score the model, and keep it if it is the best so far.
+
+        The least of many noisy scores is partly luck, so a favoured model need only be close to it.
+        """
         run, learner, before = self._run, self._learner, self._tick()
         about, arrays = {"training": self._history()}, learner.arrays()
         checkpoints.write_whole(run.candidate, model_bytes(learner.network, about, arrays))
@@ -178,7 +183,7 @@ class Trainer:
         run.candidate.unlink()
         mismatch = pooled(scores)["mismatch"]
         is_best = mismatch < self._best
-        if is_favoured and not is_best:
+        if is_favoured and self._best <= mismatch <= _MOST_BAD_LUCK * self._best:
             origin = self._material.of(VALIDATION).origin
             is_best = not is_surely_better(self._judge.model(run.best), scores, origin)
         torch.set_num_threads(self._threads)  # matchers set it for themselves
@@ -199,9 +204,11 @@ class Trainer:
         judge = Judge(self._network, held_out, request.settings)
         scores = {"new": judge.model(run.best), **judge.rivals()}
         is_better, words = verdict(scores, held_out.origin, self._labels)
-        if request.options.architecture == "lattice" and self._labels != "simulated":
-            self._announce("Learning the habits of the trips that were kept back")
-            model = with_place_from(run.best, self._labelled(self._material), self._material.origin)
+        if isinstance(self._learner, LatticeLearner):
+            rest = self._material.take(np.flatnonzero(self._material.role != TRAINING))
+            arrays = self._learner.arrays_with(self._labelled(rest), rest.origin)
+            best = load_model(run.best)
+            model = model_bytes(best.network, best.about, arrays)
             checkpoints.write_whole(request.output_path, model)
         self._tick()
         return {

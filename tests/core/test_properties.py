@@ -75,6 +75,13 @@ def test_batches_threads_and_the_path_cache_change_no_route(match, sample, fleet
     assert route_of(match(sample[0], fleet, threads=3)) == route_of(wanted)
 
 
+def test_threads_change_no_value_and_no_order_of_rows(sample, fleet, monkeypatch):
+    monkeypatch.setattr(batches, "_LEAST_FIXES_IN_BATCH", 1)
+    one, three = (api.match(sample[0], fleet, threads=threads) for threads in (1, 3))
+    pd.testing.assert_frame_equal(one.segments, three.segments)
+    pd.testing.assert_frame_equal(one.points, three.points)
+
+
 def test_the_transformer_beats_the_hmm_on_unseen_streets(sample, fleet):
     metrics = api.match(sample[0], fleet, reference=fleet).summary["metrics"]
     assert metrics["transformer"]["mismatch"] < metrics["hmm"]["mismatch"]

@@ -56,8 +56,8 @@ def test_the_command_trains_on_reference_routes_and_the_model_matches(model, run
     assert not summary["is_better"]
     status = run.status()
     assert (status.state, status.summary) == ("finished", summary)
-    last = status.validations[-1]["mismatch"]
-    assert read_about(model)["training"]["validation_mismatch"] == pytest.approx(last, abs=1e-5)
+    *_, kept = (row["mismatch"] for row in status.validations if row["is_best"])
+    assert read_about(model)["training"]["validation_mismatch"] == pytest.approx(kept, abs=1e-5)
     turns, unseen = (unsealed(file)[0]["arrays/turns"][:, 2].sum() for file in (model, run.best))
     assert turns > 1.1 * unseen
     assert api.match(SAMPLE, SAMPLE, model=model).info["model"]["file"] == str(model)
@@ -69,16 +69,18 @@ def test_the_command_trains_on_reference_routes_and_the_model_matches(model, run
     assert run.status().summary["steps"] > summary["steps"]
 
 
-@pytest.mark.parametrize(("worse_trips", "keeps_last"), [(1, True), (6, False)])
+@pytest.mark.parametrize(
+    ("worse_trips", "by", "keeps_last"), [(1, 0.02, True), (6, 0.02, False), (1, 2.0, False)]
+)
 def test_the_last_lattice_is_kept_unless_an_earlier_is_surely_better(
-    model, run, monkeypatch, worse_trips, keeps_last
+    model, run, monkeypatch, worse_trips, by, keeps_last
 ):
     score = judging.Judge.model
 
     def worse_once_trained(judge, path):
         scores = score(judge, path)
         scores[:, -2] = 0.1
-        scores[:worse_trips, -2] += 0.1 * (read_about(path)["training"]["steps"] > 0)
+        scores[:worse_trips, -2] += by * (read_about(path)["training"]["steps"] > 0)
         return scores
 
     monkeypatch.setattr(judging.Judge, "model", worse_once_trained)
